@@ -1,0 +1,76 @@
+import { InvalidArgumentError, Option } from "commander";
+
+/** Readers for the values of flags. Each refuses what it cannot read, and says what it expected. */
+
+export function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    const value = /^\s*\d+\s*$/.test(text) ? Number(text) : NaN;
+    if (value >= least && value <= most) return value;
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+  };
+}
+
+export function positiveNumber(text: string): number {
+  if (/^\s*\d*\.?\d+\s*$/.test(text) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError("Give a number above 0.");
+}
+
+const UNIT_SECS: Record<string, number> = { "": 1, s: 1, m: 60, h: 3600, d: 86_400 };
+
+export function duration(text: string): number {
+  const parts = /^(\d*\.?\d+)\s*([smhd]?)$/.exec(text.trim().toLowerCase());
+  if (!parts) throw new InvalidArgumentError("Give seconds, or a time such as 90s, 10m, 2h or 30d.");
+  return Number(parts[1]) * UNIT_SECS[parts[2]!]!;
+}
+
+export function oneOf<T extends string>(choices: readonly T[]): (text: string) => T {
+  return (text) => {
+    const choice = choices.find((each) => each === text.trim().toLowerCase());
+    if (choice) return choice;
+    throw new InvalidArgumentError(`Choose from ${choices.join(", ")}.`);
+  };
+}
+
+export function list(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(",").map((item) => item.trim())];
+}
+
+function splitPair(text: string, pattern: RegExp, example: string): [string, string] {
+  const parts = pattern.exec(text);
+  if (!parts?.[1]?.trim()) throw new InvalidArgumentError(`Write it as ${example}.`);
+  return [parts[1].trim(), parts[2]!];
+}
+
+export type Dimensions = Record<string, string[]>;
+
+/** `os=linux`, and also `cores>=8` and `arch!=arm64`. A repeated key gathers its values. */
+export function dimension(text: string, earlier: Dimensions = {}): Dimensions {
+  const [name, rest] = splitPair(text, /^(.+?)((?:[=<>]|!=).*)$/s, "key=value, such as os=linux");
+  const key = name.toLowerCase();
+  const value = rest.replace(/^=/, "").replace(/^!=/, "!");
+  return { ...earlier, [key]: [...(Object.hasOwn(earlier, key) ? earlier[key]! : []), value] };
+}
+
+export type Pairs = Record<string, string>;
+
+export function tag(text: string, earlier: Pairs = {}): Pairs {
+  const pattern = text.includes("=") ? /^(.+?)=(.*)$/s : /^(.+?):(.*)$/s;
+  const [key, value] = splitPair(text, pattern, "key=value, such as branch=main");
+  return { ...earlier, [key]: value.trim() };
+}
+
+/** `NAME=value`, or `NAME` for the value that it has here. */
+export function variable(text: string, earlier: Pairs = {}): Pairs {
+  const here = process.env[text];
+  const pair = here === undefined ? text : `${text}=${here}`;
+  const [name, value] = splitPair(pair, /^(.+?)=(.*)$/s, "NAME=value, or name a variable that is set");
+  return { ...earlier, [name]: value };
+}
+
+export const poolOption = (description = "the pool (default: default)"): Option =>
+  new Option("-p, --pool <name>", description).env("MUSTER_POOL");
+
+export const jsonOption = (): Option => new Option("--json", "print JSON, for scripts");
+
+export const examples = (...lines: string[]): string =>
+  `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
