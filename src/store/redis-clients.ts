@@ -1,0 +1,97 @@
+import { isIP } from "node:net";
+import { Cluster, Redis, type RedisOptions } from "ioredis";
+import type { RedisTarget } from "./redis-url.ts";
+
+export type Client = Redis | Cluster;
+
+/** A connection that owes a reply and stays silent this long is replaced. */
+const SOCKET_TIMEOUT_MS = 3000;
+/** Bounds a command across reconnects and redirections. */
+const COMMAND_TIMEOUT_MS = 4000;
+
+const reconnectDelay = (attempt: number): number => Math.min(attempt * 25, 500);
+
+const everyConnection = {
+  protocol: 2,
+  connectionName: "muster",
+  connectTimeout: SOCKET_TIMEOUT_MS,
+  socketTimeout: SOCKET_TIMEOUT_MS,
+  commandTimeout: COMMAND_TIMEOUT_MS,
+  disconnectTimeout: 100,
+  maxLoadingRetryTime: 250,
+} satisfies RedisOptions;
+
+/** ioredis resends even a command that has timed out, which could claim tasks for a poll long gone. */
+class RedisWithoutLateResends extends Redis {
+  override sendCommand(...args: Parameters<Redis["sendCommand"]>): unknown {
+    const [command] = args;
+    return command.isSettled ? command.promise : super.sendCommand(...args);
+  }
+}
+
+function createCluster({ hosts, options }: RedisTarget): Cluster {
+  return new Cluster(hosts, {
+    lazyConnect: true,
+    enableOfflineQueue: false,
+    clusterRetryStrategy: reconnectDelay,
+    slotsRefreshInterval: 5000,
+    // A certificate is for a name, so names are not turned into addresses first.
+    dnsLookup: (name, done) => done(null, name),
+    redisOptions: { ...everyConnection, ...options },
+  });
+}
+
+function createRedis({ kind, hosts, options }: RedisTarget): Redis {
+  let wasReady = false;
+  const host = hosts[0]?.host;
+  const address =
+    kind === "sentinel"
+      ? {
+          sentinels: hosts,
+          failoverDetector: true,
+          sentinelCommandTimeout: 1000,
+          sentinelRetryStrategy: (attempt: number) => (wasReady ? reconnectDelay(attempt) : null),
+          sentinelReconnectStrategy: () => 1000,
+          enableTLSForSentinelMode: Boolean(options.tls),
+          sentinelTLS: options.tls,
+        }
+      : { ...hosts[0], tls: options.tls && { servername: host && !isIP(host) ? host : undefined } };
+  const redis = new RedisWithoutLateResends({
+    ...everyConnection,
+    ...options,
+    ...address,
+    lazyConnect: true,
+    enableOfflineQueue: false,
+    maxRetriesPerRequest: 3,
+    retryStrategy: reconnectDelay,
+    // The primary has become a replica; its name may lead to the new one.
+    reconnectOnError: (error) => error.message.startsWith("READONLY"),
+  });
+  return redis.once("ready", () => (wasReady = true));
+}
+
+export const createClient = (target: RedisTarget): Client =>
+  target.kind === "cluster" ? createCluster(target) : createRedis(target);
+
+export const primariesOf = (client: Client): Redis[] =>
+  client instanceof Cluster ? client.nodes("master") : [client];
+
+/** Connects for the first time, and fails with the cause rather than with "Connection is closed". */
+export function open(client: Client): Promise<void> {
+  return new Promise((resolve, reject) => {
+    client.on("error", (error: Error & { lastNodeError?: Error }) => reject(error.lastNodeError ?? error));
+    // A Cluster that is not whole closes without an error, and its connect() never settles.
+    client.once("close", () => setImmediate(reject, new Error("it is not ready for commands")));
+    client.connect().then(resolve, (error) => setImmediate(reject, error));
+  });
+}
+
+/** Calls `listener` whenever a connection that carries commands is ready after one was lost. */
+export function whenReconnected(client: Client, listener: () => void): void {
+  client.on("ready", listener);
+  if (!(client instanceof Cluster)) return;
+  let lostNode = false;
+  const watch = (node: Redis): void => void node.once("ready", () => lostNode && listener());
+  client.nodes().forEach(watch);
+  client.on("+node", watch).on("-node", () => (lostNode = true));
+}

@@ -1,0 +1,93 @@
+import { homedir } from "node:os";
+import type { ConnectionOptions } from "node:tls";
+import type { RedisOptions } from "ioredis";
+
+export interface Host {
+  host: string;
+  port: number;
+}
+
+export interface RedisTarget {
+  kind: "single" | "sentinel" | "cluster";
+  hosts: Host[];
+  /** Credentials, database, TLS, and the socket's path or the Sentinel's name for the primary. */
+  options: Pick<
+    RedisOptions,
+    "path" | "name" | "db" | "username" | "password" | "sentinelUsername" | "sentinelPassword"
+  > & { tls?: ConnectionOptions };
+  /** The address without credentials: the only form that may be shown. */
+  label: string;
+}
+
+const FORMS =
+  "redis://HOST, rediss://HOST, redis+sentinel://HOSTS/NAME, redis+cluster://HOSTS or a socket's path";
+
+// The URL class cannot read a list of hosts. The last @ ends the credentials, so a password may hold one.
+const URL_PARTS = /^(?:([a-z+]+):\/\/)?(?:([^:]*)(?::(.*))?@)?([^/?@]*)([^?@]*)(?:\?([^@]*))?$/is;
+
+/** Never quotes the URL, since a mistyped one may have its password anywhere. */
+function refuse(problem: string): never {
+  throw new Error(`The Redis URL ${problem}.`);
+}
+
+function decode(text: string | undefined): string | undefined {
+  try {
+    return text ? decodeURIComponent(text) : undefined;
+  } catch {
+    refuse("has a bare % sign: write it as %25");
+  }
+}
+
+function parseHost(text: string, defaultPort: number): Host {
+  const [, ipv6, name, port = defaultPort] = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d+))?$/i.exec(text) ?? [];
+  const host = ipv6 ?? name;
+  if (!host || +port < 1 || +port > 65_535) refuse(`needs each host as NAME or NAME:PORT. Use ${FORMS}`);
+  return { host, port: +port };
+}
+
+function parseDatabase([number = "0", ...rest]: string[]): number {
+  if (!/^\d+$/.test(number) || rest.length > 0) refuse("may only end in a database's number, such as /0");
+  return Number(number);
+}
+
+function parseQuery(query: string | undefined, allowed: string[]): Record<string, string> {
+  const settings = Object.fromEntries(new URLSearchParams(query));
+  if (Object.keys(settings).every((name) => allowed.includes(name))) return settings;
+  refuse(allowed.length > 0 ? `takes no parameters but ${allowed.join(" and ")}` : "takes no ?parameters");
+}
+
+export function parseRedisUrl(text: string): RedisTarget {
+  const url = text.trim().replace(/^~(?=\/)/, homedir());
+  if (/^\.{0,2}\//.test(url)) return { kind: "single", hosts: [], options: { path: url }, label: url };
+
+  const [, written = "redis", username, password, hostList = "", path = "", query] =
+    URL_PARTS.exec(url) ?? refuse(`cannot be read. Use ${FORMS}`);
+  const scheme = written.toLowerCase();
+  const credentials = { username: decode(username), password: decode(password) };
+
+  if (scheme === "unix" || scheme === "redis+unix") {
+    const socket = decode(hostList + path) ?? refuse("needs the socket's path");
+    const db = parseDatabase([parseQuery(query, ["db"]).db ?? "0"]);
+    return { kind: "single", hosts: [], options: { ...credentials, path: socket, db }, label: socket };
+  }
+
+  const [, secure, mode] =
+    /^redis(s)?(?:\+(sentinel|cluster))?$/.exec(scheme) ?? refuse(`has an unknown scheme. Use ${FORMS}`);
+  const kind = (mode ?? "single") as RedisTarget["kind"];
+  const hosts = hostList.split(",").map((host) => parseHost(host.trim(), kind === "sentinel" ? 26379 : 6379));
+  if (kind === "single" && hosts.length > 1) refuse("has several hosts: use redis+sentinel or redis+cluster");
+
+  const segments = path.split("/").filter(Boolean);
+  const name = kind === "sentinel" ? decode(segments.shift()) : undefined;
+  if (kind === "sentinel" && !name) refuse("needs the primary's name: redis+sentinel://HOSTS/NAME");
+  const db = parseDatabase(segments);
+  if (kind === "cluster" && db !== 0) refuse("names a database, but a Cluster has only one");
+
+  const sentinelLogin = parseQuery(query, name ? ["sentinelUsername", "sentinelPassword"] : []);
+  return {
+    kind,
+    hosts,
+    options: { ...credentials, ...sentinelLogin, name, db, tls: secure ? {} : undefined },
+    label: `${scheme}://${hostList}${path}`,
+  };
+}
