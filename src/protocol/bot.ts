@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { count, fields, oneOf, pageOf, reading, storedDimensions, text, time, withPool } from "./fields.ts";
+import { BOT_ROLES } from "./poll.ts";
+import { pageParams, param, poolParam, query } from "./query.ts";
+import { taskId } from "./task.ts";
+
+export const BotState = z.enum(["idle", "busy", "draining", "offline"]);
+export type BotState = z.output<typeof BotState>;
+
+export const Bot = z
+  .object({
+    bot: z.string(),
+    pool: z.string(),
+    state: BotState,
+    role: z.enum(BOT_ROLES),
+    dimensions: storedDimensions,
+    onlyFor: z.array(z.string()),
+    capacity: z.number().nullable().describe("Null for a bot that runs one task at a time."),
+    used: z.number(),
+    running: count,
+    tasks: z.array(taskId).describe("The tasks that it runs, up to 1,000."),
+    controlling: z.array(taskId).describe("The tasks that it controls."),
+    lastSeenAt: time,
+    drain: z.object({ by: z.string(), at: time, reason: z.string().nullable() }).nullable(),
+    unhealthy: z.string().nullable().describe("What its polls say is wrong."),
+    coolingUntil: time.nullable().describe("After repeated bot errors, it gets nothing until then."),
+    reservedFor: z.string().nullable().describe("The queue whose large task it is making room for."),
+  })
+  .meta({ id: "Bot" });
+export type Bot = z.output<typeof Bot>;
+
+export const BotPage = pageOf(Bot);
+export type BotPage = z.output<typeof BotPage>;
+
+export const ListBotsQuery = query({
+  pool: poolParam,
+  state: param(oneOf(BotState.options).optional()).describe("Only bots in this state."),
+  ...pageParams,
+}).transform(reading(withPool));
+export type ListBotsQuery = z.output<typeof ListBotsQuery>;
+export type ListBotsInput = z.input<typeof ListBotsQuery>;
+
+export const DrainRequest = fields({ reason: text.optional().describe("Shown with the bot.") }).meta({
+  examples: [{ reason: "disk swap" }],
+});
+export type DrainRequest = z.output<typeof DrainRequest>;
+export type DrainInput = z.input<typeof DrainRequest>;

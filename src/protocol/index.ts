@@ -1,0 +1,25 @@
+// Loads zod. Code that must start fast imports only types from here, and values from the files that do not.
+export * from "./batch.ts";
+export * from "./bot.ts";
+export * from "./dimensions.ts";
+export * from "./events.ts";
+export * from "./explain.ts";
+export * from "./ids.ts";
+export * from "./lease.ts";
+export * from "./limits.ts";
+export * from "./nearest.ts";
+export * from "./parse.ts";
+export * from "./poll.ts";
+export * from "./pool.ts";
+export * from "./pool-patch.ts";
+export * from "./problem.ts";
+export * from "./queue.ts";
+export * from "./stats.ts";
+export * from "./task.ts";
+export * from "./task-actions.ts";
+export * from "./task-request.ts";
+export * from "./token.ts";
+export type { Page, Tags } from "./fields.ts";
+export type { JsonText } from "./json.ts";
+export { emptyMap, normalizeName, normalizeText } from "./names.ts";
+export { NoFields, NoQuery, PageQuery, type PageQueryInput, PoolQuery } from "./query.ts";

@@ -1,0 +1,91 @@
+import { Invalid, showCount } from "./invalid.ts";
+import { LIMITS } from "./limits.ts";
+import { isRecord } from "./names.ts";
+
+/** A string that already is JSON, and is stored and sent as it is. */
+export type JsonText = string;
+
+/** A payload or result whose numbers JSON.parse would have altered, as exact text. */
+class ExactJson {
+  readonly text: JsonText;
+
+  constructor(text: JsonText) {
+    this.text = text;
+  }
+}
+
+export function isDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  if (levels === 0) return true;
+  if (Array.isArray(value)) return value.some((item) => isDeeperThan(item, levels - 1));
+  for (const key in value) if (isDeeperThan(value[key as keyof object], levels - 1)) return true;
+  return false;
+}
+
+/** A payload or a result as text, within the limits. */
+export function readOpaque(value: unknown): JsonText {
+  if (isDeeperThan(value, LIMITS.payloadDepth))
+    throw new Invalid(`is nested deeper than the limit of ${LIMITS.payloadDepth} levels: flatten it`);
+  const text = value instanceof ExactJson ? value.text : JSON.stringify(value);
+  if (text.length * 3 <= LIMITS.payloadBytes) return text;
+  const bytes = new TextEncoder().encode(text).length;
+  if (bytes <= LIMITS.payloadBytes) return text;
+  const limit = `${LIMITS.payloadBytes / 1024} KiB`;
+  throw new Invalid(`is ${showCount(bytes)} bytes; the limit is ${limit}: send a link to the data`, [], true);
+}
+
+const MAY_HOLD_INEXACT_NUMBER = /[:,[]\s*(?:-0|-?[\d.]{16}|-?\d+(?:\.\d+)?[eE]|-?\d+\.\d*0(?!\d))/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+/** Random, so that no string in a request can pass for a marked number. */
+const MARK = crypto.randomUUID();
+const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, "g");
+
+/** The same document with each number that a double would alter held in a marked string. */
+function parseMarked(text: string): unknown {
+  const isExact = (token: string): boolean => token.startsWith('"') || String(Number(token)) === token;
+  return JSON.parse(
+    text.replace(STRING_OR_NUMBER, (token) => (isExact(token) ? token : `"${MARK}${token}"`)),
+  );
+}
+
+const unmarked = (marked: unknown): ExactJson =>
+  new ExactJson(JSON.stringify(marked).replace(MARKED_NUMBER, "$1"));
+
+type Fields = Record<string, unknown>;
+const NESTED_FIELDS = new Set(["tasks", "fallbacks", "finished", "concurrency"]);
+const DEEPEST_NESTING = 2;
+
+/** Turns each null field into "not given", and swaps in exact payloads and results from `marked`. */
+function prepare(fields: unknown, marked: unknown, nesting: number): void {
+  if (!isRecord(fields)) return;
+  for (const key in fields) {
+    const value = fields[key];
+    const twin = (marked as Fields | undefined)?.[key];
+    if (key === "payload" || key === "result") {
+      if (twin !== undefined && !isDeeperThan(twin, LIMITS.payloadDepth)) fields[key] = unmarked(twin);
+    } else if (value === null) fields[key] = undefined;
+    else if (typeof value === "object" && nesting < DEEPEST_NESTING && NESTED_FIELDS.has(key)) {
+      if (!Array.isArray(value)) prepare(value, twin, nesting + 1);
+      else value.forEach((item, at) => prepare(item, (twin as unknown[] | undefined)?.[at], nesting + 1));
+    }
+  }
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    if (text.trim() === "") return {};
+    // The parser's own message quotes the text, which may hold a secret.
+    const position = /at position (\d+)/.exec((error as Error).message)?.[1];
+    const where = position === undefined ? "" : ` at character ${position}`;
+    throw new Invalid(`is not valid JSON${where}: check its quotes, commas and brackets`);
+  }
+}
+
+/** A request's body, ready for its schema. A merge patch keeps its nulls, which mean "reset". */
+export function readBody(text: string, isMergePatch = false): unknown {
+  const body = parseJson(text);
+  if (!isMergePatch) prepare(body, MAY_HOLD_INEXACT_NUMBER.test(text) ? parseMarked(text) : undefined, 0);
+  return body;
+}

@@ -1,0 +1,48 @@
+const KIB = 1024;
+const MIB = KIB * KIB;
+const DAY_SECS = 86_400;
+
+/** Every stated limit. This file imports nothing, so that the client and the CLI start fast. */
+export const LIMITS = {
+  bodyBytes: 4 * MIB,
+  /** Of a payload, and of a result. */
+  payloadBytes: 256 * KIB,
+  payloadDepth: 100,
+  dimensionKeys: 128,
+  dimensionKeyChars: 128,
+  dimensionValues: 256,
+  dimensionValueChars: 256,
+  tags: 64,
+  tagKeyChars: 128,
+  /** Of a bot, owner, kind, group, alias or any key. */
+  nameChars: 256,
+  /** Of a task's name, a tag's value or a reason. */
+  textChars: 1024,
+  batchTasks: 1000,
+  pollTasks: 1000,
+  fallbacks: 7,
+  attempts: 1000,
+  preferences: 16,
+  taskDependencies: 1000,
+  batchDependencies: 10_000,
+  pools: 1000,
+  poolQueues: 100_000,
+  groups: 100,
+  /** Of `costs`, and of `weights`. */
+  settingEntries: 1000,
+  pageItems: 1000,
+  /** A cost, capacity, budget, weight or count. */
+  amount: 1e9,
+  durationSecs: 3650 * DAY_SECS,
+  agingSecs: 365 * DAY_SECS,
+  seriesSecs: DAY_SECS,
+  waitSecs: 300,
+  leaseSecs: 3600,
+  tokens: 10_000,
+  /** On one server. */
+  parkedPolls: 50_000,
+  /** On one server: bytes of requests that wait for Redis. */
+  pendingBytes: 64 * MIB,
+} as const;
+
+export const DEFAULT_POOL = "default";

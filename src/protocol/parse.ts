@@ -1,0 +1,79 @@
+import type { z } from "zod";
+import { Invalid, type Path, show, showCount } from "./invalid.ts";
+import { readBody } from "./json.ts";
+import { Problem } from "./problem.ts";
+
+const TYPE_NAMES: Record<string, string> = {
+  array: "a list",
+  boolean: "true or false",
+  int: "a whole number",
+  number: "a number",
+  object: "an object",
+  string: "a string",
+};
+const SECRET_FIELDS = new Set<PropertyKey | undefined>(["secret", "lease", "webhook"]);
+
+function pathName(path: Path): string {
+  const parts = path.map((part) => {
+    if (typeof part === "number") return `[${part}]`;
+    return /^[\w-]{1,60}$/.test(String(part)) ? `.${String(part)}` : `[${show(part)}]`;
+  });
+  return parts.join("").replace(/^\./, "");
+}
+
+const valueAt = (input: unknown, path: Path): unknown =>
+  path.reduce((value, part) => (value as Record<PropertyKey, unknown> | undefined)?.[part], input);
+
+function complaint(issue: z.core.$ZodIssue, value: unknown): string {
+  if (issue.code === "custom" || issue.code === "unrecognized_keys") return issue.message;
+  if (value === undefined) return "is required";
+  const given = SECRET_FIELDS.has(issue.path.at(-1)) ? "" : `, not ${show(value)}`;
+  switch (issue.code) {
+    case "invalid_type":
+      return `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}${given}`;
+    case "invalid_value":
+      return `must be one of ${issue.values.map(show).join(", ")}${given}`;
+    case "too_big":
+      return `must be at most ${showCount(Number(issue.maximum))}${given}`;
+    case "too_small":
+      if (issue.origin === "array") return "must not be empty";
+      return `must be ${issue.inclusive ? "at least" : "above"} ${issue.minimum}${given}`;
+    default:
+      return `is not valid: ${issue.message}`;
+  }
+}
+
+function refusal(fault: Invalid, whole: string): Problem {
+  const detail = `${pathName(fault.path) || whole} ${fault.message}`;
+  return new Problem(fault.tooLarge ? "too_large" : "invalid_request", detail.replace(/(?<!\?)$/, "."));
+}
+
+function firstFault(issues: z.core.$ZodIssue[], input: unknown): Invalid {
+  // A misspelt field explains the "required" that comes with it.
+  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0]!;
+  const tooLarge = issue.code === "custom" && issue.params?.tooLarge === true;
+  return new Invalid(complaint(issue, valueAt(input, issue.path)), issue.path, tooLarge);
+}
+
+/** The parsed input, or a Problem that names the field, the value and the fix. `whole` names the input itself. */
+export function parse<S extends z.ZodType>(schema: S, input: unknown, whole = "The body"): z.output<S> {
+  const parsed = schema.safeParse(input);
+  if (parsed.success) return parsed.data;
+  throw refusal(firstFault(parsed.error.issues, input), whole);
+}
+
+/** Parses the text of a request's body. */
+export function parseBody<S extends z.ZodType>(schema: S, text: string, isMergePatch = false): z.output<S> {
+  try {
+    return parse(schema, readBody(text, isMergePatch));
+  } catch (error) {
+    throw error instanceof Invalid ? refusal(error, "The body") : error;
+  }
+}
+
+/** Parses part of a field from inside that field's reader. */
+export function parsePart<S extends z.ZodType>(schema: S, input: unknown): z.output<S> {
+  const parsed = schema.safeParse(input);
+  if (parsed.success) return parsed.data;
+  throw firstFault(parsed.error.issues, input);
+}

@@ -1,0 +1,204 @@
+import { Webhook } from "standardwebhooks";
+import { z } from "zod";
+import { type DimensionsInput, NEED_RULES } from "./dimensions.ts";
+import {
+  amount,
+  durationSecs,
+  fields,
+  oneOf,
+  positiveSecs,
+  PUBLISHED_DIMENSIONS,
+  readAmount,
+  readBy,
+  SMALLEST_AMOUNT,
+  wholeNumber,
+} from "./fields.ts";
+import { Invalid, show, showCount } from "./invalid.ts";
+import { LIMITS } from "./limits.ts";
+import { emptyMap, readMap, readName } from "./names.ts";
+import { parsePart } from "./parse.ts";
+import {
+  DEFAULT_POOL_SETTINGS,
+  type Group,
+  GROUP_OF,
+  ORDERS,
+  OVERSIZE,
+  PLACEMENTS,
+  PoolSettings,
+} from "./pool.ts";
+import { Problem } from "./problem.ts";
+
+type MapPatch<T> = Record<string, T | null>;
+
+/** Changes to a map: null removes a key. There is room to remove every key and to add as many. */
+function mapPatch<Out, In>(
+  most: number,
+  readValue: (value: unknown) => Out,
+  published: object,
+  readKey: (key: string) => string = readName,
+): z.ZodType<MapPatch<Out>, MapPatch<In>> {
+  const rules = {
+    mostKeys: 2 * most,
+    readKey,
+    readValue: (value: unknown) => (value === null ? null : readValue(value)),
+  };
+  const additionalProperties = { anyOf: [published, { type: "null" }] };
+  return readBy((input) => readMap(input, rules), { type: "object", additionalProperties });
+}
+
+const amountsPatch = mapPatch<number, number>(
+  LIMITS.settingEntries,
+  (value) => readAmount(value, SMALLEST_AMOUNT),
+  {
+    type: "number",
+    minimum: SMALLEST_AMOUNT,
+    maximum: LIMITS.amount,
+  },
+);
+
+const GroupPatch = fields({
+  dimensions: mapPatch<string[], DimensionsInput[string]>(
+    LIMITS.dimensionKeys,
+    NEED_RULES.readValue,
+    PUBLISHED_DIMENSIONS.additionalProperties,
+    NEED_RULES.readKey,
+  ).nullish(),
+  of: oneOf(GROUP_OF).nullish(),
+  maxRunning: wholeNumber(0, LIMITS.amount).nullish(),
+  budget: amount(0).nullish(),
+});
+type GroupPatch = z.output<typeof GroupPatch>;
+
+const groupsPatch = mapPatch<GroupPatch, z.input<typeof GroupPatch>>(
+  LIMITS.groups,
+  (value) => parsePart(GroupPatch, value),
+  {
+    ...z.toJSONSchema(GroupPatch, { io: "input", unrepresentable: "any" }),
+    $schema: undefined,
+  },
+);
+
+function readWebhookUrl(input: unknown): string {
+  const url = typeof input === "string" && input.length <= 2048 ? URL.parse(input.trim()) : null;
+  if (url?.protocol !== "http:" && url?.protocol !== "https:")
+    throw new Invalid("must be an http:// or https:// address of at most 2,048 characters");
+  if (url.username || url.password)
+    throw new Invalid("is shown to readers, so it must hold no password: check the signature instead");
+  return url.href;
+}
+
+function readWebhookSecret(input: unknown): string {
+  const secret = typeof input === "string" && input.length <= LIMITS.nameChars ? input.trim() : "";
+  try {
+    new Webhook(secret);
+    return secret;
+  } catch {
+    throw new Invalid(
+      'must be base64 of at most 256 characters, after an optional "whsec_": make one with `openssl rand -base64 32`',
+    );
+  }
+}
+
+const WebhookPatch = fields({
+  url: readBy(readWebhookUrl, { type: "string", format: "uri" }).optional(),
+  secret: readBy(readWebhookSecret, { type: "string", writeOnly: true }).optional(),
+});
+
+const setting = <S extends z.ZodType>(key: keyof PoolSettings, schema: S): z.ZodOptional<z.ZodNullable<S>> =>
+  schema
+    .nullish()
+    .describe(
+      `${PoolSettings.shape[key].description} Default: ${JSON.stringify(DEFAULT_POOL_SETTINGS[key])}.`,
+    );
+
+export const PoolPatch = fields({
+  order: setting("order", oneOf(ORDERS)),
+  paused: setting("paused", z.boolean()),
+  maxWaiting: setting("maxWaiting", wholeNumber(0, LIMITS.amount)),
+  retentionSecs: setting("retentionSecs", durationSecs),
+  retentionTasks: setting("retentionTasks", wholeNumber(0, LIMITS.amount)),
+  botTimeoutSecs: setting("botTimeoutSecs", positiveSecs),
+  agingSecs: setting("agingSecs", z.number().min(0.001).max(LIMITS.agingSecs)),
+  placement: setting("placement", oneOf(PLACEMENTS)),
+  oversize: setting("oversize", oneOf(OVERSIZE)),
+  costs: setting("costs", amountsPatch),
+  weights: setting("weights", amountsPatch),
+  controlCost: setting("controlCost", amount(0)),
+  groups: setting("groups", groupsPatch),
+  maxOutputBytes: setting("maxOutputBytes", wholeNumber(0, 2 ** 40)),
+  webhook: setting("webhook", WebhookPatch),
+}).meta({
+  description: "A JSON merge patch: what is left out stays, and null restores the default.",
+  examples: [{ order: "fair", groups: { macs: { dimensions: { os: "macos" }, budget: 4 } } }],
+});
+export type PoolPatch = z.output<typeof PoolPatch>;
+export type PoolPatchInput = z.input<typeof PoolPatch>;
+
+const refuse = (detail: string): Problem => new Problem("invalid_request", detail);
+
+function mergeMap<T, Change>(
+  name: string,
+  most: number,
+  current: Record<string, T>,
+  patch: MapPatch<Change> | null | undefined,
+  change: (value: Change, old: T | undefined, key: string) => T,
+): Record<string, T> {
+  const entries = new Map(patch === null ? [] : Object.entries(current));
+  for (const [key, value] of Object.entries(patch ?? {})) {
+    if (value === null) entries.delete(key);
+    else entries.set(key, change(value, entries.get(key), key));
+  }
+  if (entries.size > most)
+    throw refuse(`${name} would have ${showCount(entries.size)} keys; the limit is ${showCount(most)}.`);
+  const merged = emptyMap<T>();
+  for (const key of [...entries.keys()].sort()) merged[key] = entries.get(key)!;
+  return merged;
+}
+
+/** Each field from the patch; from `current` where it has none; from `defaults` where it has null. */
+function mergeFields<T extends object>(defaults: T, current: T, patch: Partial<Record<keyof T, unknown>>): T {
+  const keys = Object.keys(defaults) as (keyof T)[];
+  return Object.fromEntries(
+    keys.map((key) => [key, (patch[key] === undefined ? current[key] : patch[key]) ?? defaults[key]]),
+  ) as T;
+}
+
+const replace = <T>(value: T): T => value;
+const NEW_GROUP: Group = { dimensions: {}, of: "bots", maxRunning: null, budget: null };
+
+function mergeGroup(patch: GroupPatch, current: Group | undefined = NEW_GROUP, name: string): Group {
+  const dimensions = mergeMap(
+    `dimensions of the group ${show(name)}`,
+    LIMITS.dimensionKeys,
+    current.dimensions,
+    patch.dimensions,
+    replace<string[]>,
+  );
+  return { ...mergeFields(NEW_GROUP, current, patch), dimensions };
+}
+
+function mergeWebhook(
+  current: PoolSettings["webhook"],
+  patch: PoolPatch["webhook"],
+): PoolSettings["webhook"] {
+  if (!patch) return patch === null ? null : current;
+  const { url = current?.url, secret = current?.secret } = patch;
+  if (url === undefined || secret === undefined) throw refuse("webhook needs both a url and a secret.");
+  return { url, secret };
+}
+
+/** The settings after a patch. Throws a Problem if they would contradict each other or pass a limit. */
+export function applyPoolPatch(current: PoolSettings, patch: PoolPatch): PoolSettings {
+  const settings: PoolSettings = {
+    ...mergeFields<PoolSettings>(DEFAULT_POOL_SETTINGS, current, patch),
+    costs: mergeMap("costs", LIMITS.settingEntries, current.costs, patch.costs, replace<number>),
+    weights: mergeMap("weights", LIMITS.settingEntries, current.weights, patch.weights, replace<number>),
+    groups: mergeMap("groups", LIMITS.groups, current.groups, patch.groups, mergeGroup),
+    webhook: mergeWebhook(current.webhook, patch.webhook),
+  };
+  if (settings.agingSecs !== null && settings.order !== "fifo")
+    throw refuse(
+      `agingSecs (${settings.agingSecs}) works only with order "fifo", not "${settings.order}": set agingSecs to null or order to "fifo".`,
+    );
+  return settings;
+}

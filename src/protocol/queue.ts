@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { readBotDimensions, readDimensionKey } from "./dimensions.ts";
+import { WaitReason } from "./explain.ts";
+import { botName, count, pageOf, reading, storedDimensions, withPool } from "./fields.ts";
+import { Invalid } from "./invalid.ts";
+import { asFlag, pageParams, param, poolParam, query, readPairs, repeated } from "./query.ts";
+import { taskId } from "./task.ts";
+
+export const Queue = z
+  .object({
+    id: z.string(),
+    dimensions: storedDimensions,
+    queued: count,
+    running: count,
+    oldestSecs: z.number().nullable().describe("The longest present wait."),
+    matchingBots: count,
+    stranded: z.boolean().describe("Tasks wait and no live bot could run them."),
+    reason: WaitReason.nullable().describe("Why its first task waits."),
+  })
+  .meta({ id: "Queue" });
+export type Queue = z.output<typeof Queue>;
+
+export const QueueDetail = Queue.extend({
+  samples: z
+    .array(z.object({ task: taskId, queuedSecs: z.number(), lengthAtEnqueue: count }))
+    .describe("The waits of the last 50 tasks to start."),
+});
+export type QueueDetail = z.output<typeof QueueDetail>;
+
+export const QueuePage = pageOf(Queue);
+export type QueuePage = z.output<typeof QueuePage>;
+
+export const ListQueuesQuery = query({
+  pool: poolParam,
+  stranded: param(z.boolean().optional(), asFlag).describe(
+    "Only queues that are stranded, or only those that are not.",
+  ),
+  ...pageParams,
+}).transform(reading(withPool));
+export type ListQueuesQuery = z.output<typeof ListQueuesQuery>;
+export type ListQueuesInput = z.input<typeof ListQueuesQuery>;
+
+export const BacklogQuery = query({
+  pool: poolParam,
+  dimension: repeated((pairs) => readBotDimensions(readPairs(pairs))).describe(
+    "`key:value` that such a bot has. Repeat it for each.",
+  ),
+  onlyFor: repeated((keys) => keys.flatMap((list) => list.split(",")).map(readDimensionKey)).describe(
+    "Such a bot's `onlyFor` keys.",
+  ),
+  bot: param(botName.optional()).describe("Take both from this known bot instead."),
+}).transform(
+  reading(({ dimension, ...rest }) => {
+    if (rest.bot !== undefined && (dimension ?? rest.onlyFor))
+      throw new Invalid("already says what the bot has: leave out dimension and onlyFor, or bot", ["bot"]);
+    return withPool({ ...rest, dimensions: dimension });
+  }),
+);
+export type BacklogQuery = z.output<typeof BacklogQuery>;
+export type BacklogInput = z.input<typeof BacklogQuery>;
+
+export const Backlog = z.object({
+  queued: count,
+  running: count,
+  demand: z.number().describe("The cost that runs, plus the queued cost that more such bots could start."),
+});
+export type Backlog = z.output<typeof Backlog>;

@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { BotState } from "./bot.ts";
+import { count, oneOf, poolName, reading, time, withPool } from "./fields.ts";
+import { LIMITS } from "./limits.ts";
+import { asNumber, param, poolParam, query } from "./query.ts";
+import { Queue } from "./queue.ts";
+import { TaskState } from "./task.ts";
+
+export const StatsQuery = query({
+  pool: param(poolName.optional()).describe("One pool; all that the token may see when left out."),
+  format: param(oneOf(["json", "text"]).default("json")).describe("`text` gives tables for a terminal."),
+});
+export type StatsQuery = z.output<typeof StatsQuery>;
+export type StatsInput = z.input<typeof StatsQuery>;
+
+export const Percentiles = z.object({ p50: z.number(), p95: z.number(), p99: z.number() });
+export type Percentiles = z.output<typeof Percentiles>;
+
+export const GroupStats = z.object({
+  name: z.string(),
+  bots: count,
+  running: count,
+  capacity: z.number(),
+  used: z.number(),
+  maxRunning: count.nullable(),
+  budget: z.number().nullable(),
+});
+export type GroupStats = z.output<typeof GroupStats>;
+
+export const PoolStats = z.object({
+  pool: z.string(),
+  paused: z.boolean(),
+  tasks: z.record(TaskState, count).describe("Final states count every task since the pool was made."),
+  bots: z.record(z.enum([...BotState.options, "coolingOff"]), count),
+  capacity: z.object({ total: z.number(), used: z.number() }),
+  queuedSecs: Percentiles.nullable().describe(
+    "Approximate waits of the tasks that started in the last hour.",
+  ),
+  oldestSecs: z.number().nullable().describe("The longest present wait."),
+  demand: z.number().describe("The cost that runs, plus the queued cost that more bots could start."),
+  lostLeases: count,
+  groups: z.array(GroupStats),
+  queueCount: count,
+  strandedQueues: count,
+  queues: z.array(Queue).describe("The 100 deepest."),
+  webhooks: z.object({ pending: count, failing: count, dropped: count, lastError: z.string().nullable() }),
+  store: z
+    .object({ usedBytes: count, maxBytes: count.nullable() })
+    .describe("Memory of the Redis that holds the pool."),
+});
+export type PoolStats = z.output<typeof PoolStats>;
+
+export const Stats = z.object({ pools: z.array(PoolStats) });
+export type Stats = z.output<typeof Stats>;
+
+export const SeriesQuery = query({
+  pool: poolParam,
+  rangeSecs: param(z.number().positive().max(LIMITS.seriesSecs).default(3600), asNumber).describe(
+    "How far back to go.",
+  ),
+}).transform(reading(withPool));
+export type SeriesQuery = z.output<typeof SeriesQuery>;
+export type SeriesInput = z.input<typeof SeriesQuery>;
+
+export const SeriesPoint = z.object({
+  at: time,
+  blocked: count,
+  queued: count,
+  running: count,
+  ended: count.describe("Tasks that ended in this minute."),
+  capacity: z.number(),
+  used: z.number(),
+  queuedSecs: Percentiles.nullable(),
+});
+export type SeriesPoint = z.output<typeof SeriesPoint>;
+
+export const Series = z.object({ points: z.array(SeriesPoint).describe("One a minute, oldest first.") });
+export type Series = z.output<typeof Series>;

@@ -1,0 +1,107 @@
+import { z } from "zod";
+import {
+  botName,
+  count,
+  fields,
+  oneOf,
+  poolName,
+  queueRef,
+  reading,
+  tags,
+  waitSecs,
+  wholeNumber,
+  withPool,
+} from "./fields.ts";
+import { Invalid } from "./invalid.ts";
+import { LIMITS } from "./limits.ts";
+import { asNumber, pageParams, param, poolParam, query, tagParam, withTags } from "./query.ts";
+import { DEFAULT_PRIORITY, priority } from "./task-request.ts";
+import { taskId, TaskState, TaskStatus } from "./task.ts";
+
+export const GetTaskQuery = query({
+  waitSecs: param(waitSecs.default(0), asNumber).describe("Wait up to this long for the task to end."),
+});
+
+export const ListTasksQuery = query({
+  pool: poolParam,
+  state: param(oneOf(TaskState.options).optional()).describe("Only tasks in this state."),
+  queue: param(queueRef.optional()).describe("Only tasks of this queue."),
+  bot: param(botName.optional()).describe("Only tasks that this bot runs or ran."),
+  tag: tagParam,
+  ...pageParams,
+}).transform(reading((given) => withTags(withPool(given))));
+export type ListTasksQuery = z.output<typeof ListTasksQuery>;
+export type ListTasksInput = z.input<typeof ListTasksQuery>;
+
+export const MoveRequest = fields({
+  priority: priority
+    .nullable()
+    .transform((given) => given ?? DEFAULT_PRIORITY)
+    .optional()
+    .describe("The new priority; null restores 100."),
+  front: z
+    .boolean()
+    .nullable()
+    .transform((given) => given ?? false)
+    .optional()
+    .describe("Whether it goes ahead of the others of its priority."),
+}).meta({ examples: [{ priority: 10 }] });
+export type MoveRequest = z.output<typeof MoveRequest>;
+export type MoveInput = z.input<typeof MoveRequest>;
+
+export const CancelRequest = fields({
+  force: z.boolean().default(false).describe("End a running task now, without waiting for its bot."),
+});
+export type CancelRequest = z.output<typeof CancelRequest>;
+export type CancelInput = z.input<typeof CancelRequest>;
+
+export const CancelTasksRequest = fields({
+  pool: poolName.optional().describe("The pool; `default` unless `queue` names one."),
+  tags: tags.optional().describe("Only tasks with all of these tags."),
+  queue: queueRef.optional().describe("Only tasks of this queue."),
+  running: z.boolean().default(false).describe("Also stop the matching tasks that are running."),
+})
+  .transform(
+    reading((request) => {
+      if (Object.keys(request.tags ?? {}).length === 0) request.tags = undefined;
+      if (!request.queue && !request.tags)
+        throw new Invalid("must say what to cancel: give a queue or at least one of tags");
+      return withPool(request);
+    }),
+  )
+  .meta({ examples: [{ tags: { pr: "1234" }, running: true }] });
+export type CancelTasksRequest = z.output<typeof CancelTasksRequest>;
+export type CancelTasksInput = z.input<typeof CancelTasksRequest>;
+
+export const CancelTasksReply = z.object({
+  canceled: count.describe("Tasks that this call ended."),
+  stillRunning: count.describe("Matching tasks that are still on a bot."),
+});
+export type CancelTasksReply = z.output<typeof CancelTasksReply>;
+
+export const RetryRequest = fields({
+  dependents: z
+    .boolean()
+    .default(false)
+    .describe("Also renew the tasks that were cancelled because it failed."),
+});
+export type RetryRequest = z.output<typeof RetryRequest>;
+export type RetryInput = z.input<typeof RetryRequest>;
+
+export const RetryReply = TaskStatus.extend({
+  retryOf: taskId,
+  dependents: z.array(TaskStatus.extend({ retryOf: taskId })),
+});
+export type RetryReply = z.output<typeof RetryReply>;
+
+export const byteOffset = wholeNumber(0, Number.MAX_SAFE_INTEGER);
+
+export const ReadOutputQuery = query({
+  offset: param(byteOffset.default(0), asNumber).describe("The first byte to read."),
+  attempt: param(wholeNumber(1, LIMITS.amount).optional(), asNumber).describe(
+    "Counted from 1; the latest when left out.",
+  ),
+  waitSecs: param(waitSecs.default(0), asNumber).describe("Wait up to this long for more output."),
+});
+export type ReadOutputQuery = z.output<typeof ReadOutputQuery>;
+export type ReadOutputInput = z.input<typeof ReadOutputQuery>;

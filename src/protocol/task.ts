@@ -1,0 +1,108 @@
+import { z } from "zod";
+import { count, pageOf, storedDimensions, storedTags, time } from "./fields.ts";
+import { RETRY_CAUSES, RUN_IF, RUNS_ON, SUPERSEDE } from "./task-request.ts";
+
+export const TaskState = z.enum([
+  "blocked",
+  "queued",
+  "running",
+  "succeeded",
+  "failed",
+  "canceled",
+  "expired",
+]);
+export type TaskState = z.output<typeof TaskState>;
+
+export const TaskReason = z.enum([
+  "queue_timeout",
+  "no_matching_bot",
+  "timeout",
+  "bot_lost",
+  "bot_error",
+  "requested",
+  "superseded",
+  "dependency_failed",
+  "reused",
+]);
+export type TaskReason = z.output<typeof TaskReason>;
+
+export const AttemptOutcome = z.enum(["succeeded", "failed", "bot_error", "bot_lost", "timeout", "canceled"]);
+export type AttemptOutcome = z.output<typeof AttemptOutcome>;
+
+export const taskId = z.string().meta({ examples: ["default-0001a2b3c4d5e"] });
+const optionalText = z.string().nullable();
+
+export const Attempt = z.object({
+  bot: z.string(),
+  controller: optionalText.describe("The bot that controls the attempt, in a pool with a `controlCost`."),
+  startedAt: time,
+  endedAt: time.nullable(),
+  outcome: AttemptOutcome.nullable().describe("Null while it runs."),
+});
+export type Attempt = z.output<typeof Attempt>;
+
+const step = { dimensions: storedDimensions, queueTimeoutSecs: z.number(), waitForBot: z.boolean() };
+const hiddenPayload = z.unknown().optional().describe("Left out for the `read` role.");
+
+export const TaskSummary = z
+  .object({
+    id: taskId,
+    state: TaskState,
+    reason: TaskReason.nullable().describe("More about a final state."),
+    pool: z.string(),
+    name: optionalText,
+    tags: storedTags,
+    ...step,
+    priority: count,
+    front: z.boolean(),
+    timeoutSecs: z.number(),
+    maxAttempts: count,
+    retryOn: z.array(z.enum(RETRY_CAUSES)),
+    retryDelaySecs: z.number(),
+    idempotencyKey: optionalText,
+    fallbacks: z.array(z.object(step)),
+    cost: z.number(),
+    kind: optionalText,
+    owner: optionalText,
+    prefer: z.array(storedDimensions),
+    runsOn: z.enum(RUNS_ON),
+    delaySecs: z.number(),
+    alias: optionalText,
+    dependsOn: z.array(taskId),
+    runIf: z.enum(RUN_IF),
+    concurrency: z.object({ key: z.string(), limit: count, supersede: z.enum(SUPERSEDE) }).nullable(),
+    reuse: z.boolean(),
+    queue: z.string().describe("The id of the queue for its present needs."),
+    fallback: count.describe("Which needs apply: 0 for its own, 1 for the first fallback."),
+    createdAt: time,
+    queuedAt: time.nullable().describe("When it last entered a queue."),
+    endedAt: time.nullable(),
+    attempts: z.array(Attempt),
+    cancelRequested: z.boolean().describe("True once it is asked to stop."),
+    retryOf: taskId.nullable().describe("The task that this one renews."),
+    reusedFrom: taskId.nullable().describe("The task whose result it took."),
+    resultDropped: optionalText.describe("Why the bot's result was not kept."),
+  })
+  .meta({ id: "TaskSummary" });
+export type TaskSummary = z.output<typeof TaskSummary>;
+
+export const Task = TaskSummary.extend({
+  payload: hiddenPayload,
+  fallbacks: z.array(z.object({ ...step, payload: hiddenPayload })),
+  result: z.unknown().describe("What the bot reported, or null."),
+}).meta({ id: "Task" });
+export type Task = z.output<typeof Task>;
+
+export const TaskPage = pageOf(TaskSummary);
+export type TaskPage = z.output<typeof TaskPage>;
+
+export const TaskStatus = z.object({ id: taskId, state: TaskState });
+export type TaskStatus = z.output<typeof TaskStatus>;
+
+export const SubmitReply = TaskStatus.extend({
+  warning: z.string().optional().describe("Present when no live bot could run the task."),
+});
+export type SubmitReply = z.output<typeof SubmitReply>;
+
+export const BatchReply = z.object({ tasks: z.array(SubmitReply).describe("In the order sent.") });
+export type BatchReply = z.output<typeof BatchReply>;
