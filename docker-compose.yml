@@ -1,0 +1,50 @@
+# export MUSTER_ADMIN_TOKEN=$(openssl rand -hex 32)
+# docker compose up --build
+name: muster
+
+services:
+  redis:
+    image: redis:8
+    command: >-
+      redis-server --appendonly yes --appendfsync always --save ""
+      --maxmemory ${MUSTER_REDIS_MAXMEMORY:-1gb} --maxmemory-policy noeviction
+    volumes: [redis-data:/data]
+    networks: [store]
+    restart: unless-stopped
+    healthcheck:
+      test: redis-cli ping | grep -q PONG
+      interval: 2s
+      retries: 60
+
+  server:
+    build: .
+    environment:
+      MUSTER_REDIS: redis://redis
+      MUSTER_ADMIN_TOKEN: ${MUSTER_ADMIN_TOKEN:?set it to a long random string}
+    ports: ["127.0.0.1:8470:8470"]
+    networks: [store, fleet]
+    restart: unless-stopped
+    depends_on:
+      redis: { condition: service_healthy }
+
+  # Runs whatever it is sent, so it has no route to Redis. Before others submit tasks, set
+  # MUSTER_BOT_TOKEN to a token of the role "bot".
+  bot:
+    build: .
+    command: bot
+    init: true
+    environment:
+      MUSTER_URL: http://server:8470
+      MUSTER_TOKEN: ${MUSTER_BOT_TOKEN:-${MUSTER_ADMIN_TOKEN}}
+    networks: [fleet]
+    restart: unless-stopped
+    healthcheck: { disable: true }
+    depends_on:
+      server: { condition: service_healthy }
+
+networks:
+  store: { internal: true }
+  fleet:
+
+volumes:
+  redis-data:
