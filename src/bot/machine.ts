@@ -1,0 +1,47 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import os from "node:os";
+import { parseEnv } from "node:util";
+
+const GIB = 2 ** 30;
+
+/** The names that build tools use for each of Node's architectures. */
+const ARCHITECTURES: Record<string, string[]> = {
+  x64: ["x64", "amd64", "x86_64"],
+  arm64: ["arm64", "aarch64"],
+};
+
+interface System {
+  names: string[];
+  version?: string;
+}
+
+export function describeLinux(osRelease: string): System {
+  const { ID: name, VERSION_ID: version } = parseEnv(osRelease) as Record<string, string | undefined>;
+  if (!name) return { names: ["linux"] };
+  return { names: version ? ["linux", name, `${name}-${version}`] : ["linux", name], version };
+}
+
+function describeSystem(): System {
+  if (process.platform === "linux") {
+    return describeLinux(existsSync("/etc/os-release") ? readFileSync("/etc/os-release", "utf8") : "");
+  }
+  if (process.platform === "darwin") {
+    const version = execFileSync("/usr/bin/sw_vers", ["-productVersion"], { encoding: "utf8" }).trim();
+    return { names: ["macos", `macos-${parseInt(version)}`], version };
+  }
+  return { names: [process.platform], version: os.release() };
+}
+
+/** What this machine has, as dimensions. In a container, memory is the container's limit. */
+export function detectDimensions(): Record<string, string[]> {
+  const { names, version } = describeSystem();
+  const memoryBytes = Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
+  return {
+    os: names,
+    ...(version && { os_version: [version] }),
+    arch: ARCHITECTURES[process.arch] ?? [process.arch],
+    cores: [String(os.availableParallelism())],
+    memory_gb: [String(Math.round(memoryBytes / GIB))],
+  };
+}

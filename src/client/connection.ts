@@ -1,0 +1,174 @@
+import { MusterError, unexpectedReply, unreachable } from "./error.ts";
+import { parseJson, stringifyJson } from "./json.ts";
+import { isPassing, retryDelayMs, sleep, wasNotApplied } from "./retry.ts";
+import { fetchTransport, type HttpReply, type Transport } from "./transport.ts";
+
+export interface ClientOptions {
+  url: string;
+  token: string;
+  /** How long to keep repeating a call that fails for a passing reason. Default 30. */
+  retrySecs?: number;
+  /** The same, until something has answered at this address for the first time. Default: `retrySecs`. */
+  firstContactSecs?: number;
+  /** How long the server may stay silent, beyond any wait that a call asks for. Default 30. */
+  timeoutSecs?: number;
+  /** Called when calls start to fail and be repeated, and with null when one gets through again. */
+  onOutage?(error: MusterError | null): void;
+  transport?: Transport;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** For this call alone. `Infinity` rides out any outage. */
+  retrySecs?: number;
+}
+
+export interface Call extends CallOptions {
+  method: "GET" | "POST" | "PATCH" | "DELETE";
+  path: string;
+  query?: object;
+  headers?: Record<string, string>;
+  json?: unknown;
+  bytes?: Uint8Array;
+  /** How long the server may rightly stay silent. */
+  waitSecs?: number | null;
+  /** Doing it twice would do harm, so it is repeated only after a failure known to have had no effect. */
+  once?: boolean;
+  /** The error with which a repeat finds that its own first try did the work. */
+  doneIfRepeatGets?: string;
+}
+
+export async function readBytes({ body }: HttpReply): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of body) chunks.push(chunk);
+  const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0));
+  chunks.reduce((offset, chunk) => (bytes.set(chunk, offset), offset + chunk.length), 0);
+  return bytes;
+}
+
+export const readText = async (reply: HttpReply): Promise<string> =>
+  new TextDecoder().decode(await readBytes(reply));
+
+function queryString(query: object = {}): string {
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().flatMap((value) => (value == null ? [] : [[name, String(value)] as [string, string]])),
+  );
+  return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
+}
+
+function baseUrl(text: string): string {
+  const withScheme = text.includes("://") ? text.trim() : `http://${text.trim()}`;
+  const url = URL.canParse(withScheme) ? new URL(withScheme) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new TypeError("The server's address must be a URL such as http://127.0.0.1:8470.");
+  }
+  return url.origin + url.pathname.replace(/\/+$/, "");
+}
+
+/** One server's address and token, and the rules for repeating a call. */
+export class Connection {
+  readonly url: string;
+  readonly #options: ClientOptions;
+  readonly #authorization: string;
+  #hasAnswered = false;
+  #inOutage = false;
+
+  constructor(options: ClientOptions) {
+    this.url = baseUrl(options.url);
+    this.#options = options;
+    this.#authorization = `Bearer ${options.token.trim()}`;
+    if (/[^ -~]/.test(this.#authorization))
+      throw new TypeError("The token has characters that no token has.");
+  }
+
+  json<T>(call: Call): Promise<T> {
+    return this.send(call, async (reply) => {
+      const text = await readText(reply);
+      if (reply.status === 204) return undefined as T;
+      if (!reply.header("content-type")?.includes("json")) throw unexpectedReply(this.url, reply.status);
+      return parseJson<T>(text);
+    });
+  }
+
+  /** Sends a call, and again for as long as that is safe and may help. `read` takes the good reply. */
+  async send<T>(call: Call, read: (reply: HttpReply) => Promise<T>): Promise<T> {
+    const body = call.bytes ?? (call.json === undefined ? undefined : stringifyJson(call.json));
+    let firstFailureAt: number | undefined;
+    let mayBeApplied = false;
+    for (let failures = 0; ; failures++) {
+      call.signal?.throwIfAborted();
+      try {
+        const result = await this.#sendOnce(call, body, read);
+        this.#noteOutage(null);
+        return result;
+      } catch (error) {
+        call.signal?.throwIfAborted();
+        if (mayBeApplied && (error as MusterError).code === call.doneIfRepeatGets) return undefined as T;
+        if (!isPassing(error)) throw error;
+        mayBeApplied ||= !wasNotApplied(error);
+        firstFailureAt ??= performance.now();
+        const leftMs = firstFailureAt + this.#retrySecs(call) * 1000 - performance.now();
+        if (leftMs <= 0 || (call.once && mayBeApplied)) throw error;
+        // A blip, such as one server of several restarting, is not worth a word.
+        if (failures >= 3) this.#noteOutage(error);
+        await sleep(Math.min(retryDelayMs(failures, error), leftMs), call.signal);
+      }
+    }
+  }
+
+  #retrySecs(call: Call): number {
+    const { retrySecs = 30, firstContactSecs = retrySecs } = this.#options;
+    return call.retrySecs ?? (this.#hasAnswered ? retrySecs : firstContactSecs);
+  }
+
+  #noteOutage(error: MusterError | null): void {
+    if (this.#inOutage === (error !== null)) return;
+    this.#inOutage = error !== null;
+    this.#options.onOutage?.(error);
+  }
+
+  async #sendOnce<T>(
+    call: Call,
+    body: string | Uint8Array | undefined,
+    read: (reply: HttpReply) => Promise<T>,
+  ): Promise<T> {
+    const { transport = fetchTransport, timeoutSecs = 30 } = this.#options;
+    const headers: Record<string, string> = { authorization: this.#authorization, ...call.headers };
+    if (body !== undefined)
+      headers["content-type"] = call.bytes ? "application/octet-stream" : "application/json";
+
+    const attempt = new AbortController();
+    const abort = (): void => attempt.abort();
+    const silenceSecs = (call.waitSecs ?? 0) + timeoutSecs;
+    const timer = setTimeout(abort, silenceSecs * 1000);
+    call.signal?.addEventListener("abort", abort);
+    try {
+      const url = this.url + call.path + queryString(call.query);
+      const reply = await transport({ method: call.method, url, headers, body, signal: attempt.signal });
+      this.#hasAnswered = true;
+      if (reply.status < 200 || reply.status > 299) throw await this.#refusal(reply);
+      return await read(reply);
+    } catch (error) {
+      if (error instanceof MusterError) throw error;
+      throw unreachable(
+        this.url,
+        attempt.signal.aborted ? new Error(`no answer in ${silenceSecs} s`) : error,
+      );
+    } finally {
+      clearTimeout(timer);
+      call.signal?.removeEventListener("abort", abort);
+    }
+  }
+
+  async #refusal(reply: HttpReply): Promise<MusterError> {
+    const { status } = reply;
+    const text = await readText(reply);
+    if (!reply.header("content-type")?.includes("problem+json")) return unexpectedReply(this.url, status);
+    const { code, detail } = parseJson<{ code: string; detail: string }>(text);
+    return new MusterError(detail, {
+      code,
+      status,
+      retryAfterSecs: Number(reply.header("retry-after")) || undefined,
+    });
+  }
+}
