@@ -3,6 +3,9 @@ import { parseJson, stringifyJson } from "./json.ts";
 import { isPassing, retryDelayMs, sleep, wasNotApplied } from "./retry.ts";
 import { fetchTransport, type HttpReply, type Transport } from "./transport.ts";
 
+/** A failure this short, such as one server of several restarting, is not worth a word. */
+const BLIP_MS = 1000;
+
 export interface ClientOptions {
   url: string;
   token: string;
@@ -12,7 +15,7 @@ export interface ClientOptions {
   firstContactSecs?: number;
   /** How long the server may stay silent, beyond any wait that a call asks for. Default 30. */
   timeoutSecs?: number;
-  /** Called when calls start to fail and be repeated, and with null when one gets through again. */
+  /** Called when a call has been failing for a second, and with null when one gets through again. */
   onOutage?(error: MusterError | null): void;
   transport?: Transport;
 }
@@ -38,6 +41,9 @@ export interface Call extends CallOptions {
   doneIfRepeatGets?: string;
 }
 
+/** Takes a good reply. One that keeps the body for later ends it with `hangUp`. */
+type Reader<T> = (reply: HttpReply, hangUp: () => void) => Promise<T>;
+
 export async function readBytes({ body }: HttpReply): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
   for await (const chunk of body) chunks.push(chunk);
@@ -56,7 +62,7 @@ function queryString(query: object = {}): string {
   return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
 }
 
-function baseUrl(text: string): string {
+export function baseUrl(text: string): string {
   const withScheme = text.includes("://") ? text.trim() : `http://${text.trim()}`;
   const url = URL.canParse(withScheme) ? new URL(withScheme) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) {
@@ -90,8 +96,8 @@ export class Connection {
     });
   }
 
-  /** Sends a call, and again for as long as that is safe and may help. `read` takes the good reply. */
-  async send<T>(call: Call, read: (reply: HttpReply) => Promise<T>): Promise<T> {
+  /** Sends a call, and again for as long as that is safe and may help. */
+  async send<T>(call: Call, read: Reader<T>): Promise<T> {
     const body = call.bytes ?? (call.json === undefined ? undefined : stringifyJson(call.json));
     let firstFailureAt: number | undefined;
     let mayBeApplied = false;
@@ -109,8 +115,7 @@ export class Connection {
         firstFailureAt ??= performance.now();
         const leftMs = firstFailureAt + this.#retrySecs(call) * 1000 - performance.now();
         if (leftMs <= 0 || (call.once && mayBeApplied)) throw error;
-        // A blip, such as one server of several restarting, is not worth a word.
-        if (failures >= 3) this.#noteOutage(error);
+        if (performance.now() - firstFailureAt > BLIP_MS) this.#noteOutage(error);
         await sleep(Math.min(retryDelayMs(failures, error), leftMs), call.signal);
       }
     }
@@ -127,11 +132,7 @@ export class Connection {
     this.#options.onOutage?.(error);
   }
 
-  async #sendOnce<T>(
-    call: Call,
-    body: string | Uint8Array | undefined,
-    read: (reply: HttpReply) => Promise<T>,
-  ): Promise<T> {
+  async #sendOnce<T>(call: Call, body: string | Uint8Array | undefined, read: Reader<T>): Promise<T> {
     const { transport = fetchTransport, timeoutSecs = 30 } = this.#options;
     const headers: Record<string, string> = { authorization: this.#authorization, ...call.headers };
     if (body !== undefined)
@@ -147,7 +148,7 @@ export class Connection {
       const reply = await transport({ method: call.method, url, headers, body, signal: attempt.signal });
       this.#hasAnswered = true;
       if (reply.status < 200 || reply.status > 299) throw await this.#refusal(reply);
-      return await read(reply);
+      return await read(reply, abort);
     } catch (error) {
       if (error instanceof MusterError) throw error;
       throw unreachable(

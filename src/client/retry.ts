@@ -23,7 +23,7 @@ export const isPassing = (error: unknown): error is MusterError =>
 
 /** Whether the request is known to have had no effect. */
 export const wasNotApplied = (error: MusterError): boolean =>
-  ["shutting_down", "store_full"].includes(error.code) ||
+  ["shutting_down", "store_full", "overloaded"].includes(error.code) ||
   ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(systemCode(error.cause) ?? "");
 
 /** Spread at random, so that a fleet does not return all at once. */

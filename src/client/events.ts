@@ -1,0 +1,73 @@
+import type { FeedEvent } from "../protocol/index.ts";
+import type { CallOptions, Connection } from "./connection.ts";
+import { unexpectedReply } from "./error.ts";
+import { parseJson } from "./json.ts";
+import { retryDelayMs, sleep } from "./retry.ts";
+
+/** The server sends a comment more often than this, so a longer silence is a dead connection. */
+const SILENCE_MS = 60_000;
+
+export interface EventOptions extends CallOptions {
+  /** The id of the last event seen. Without it, the events start now. */
+  after?: string;
+  /** Called on each connection, once no later event can be missed: the moment to load what they update. */
+  onOpen?(): void;
+}
+
+/** The fields of each message, until the stream ends, breaks or falls silent. */
+async function* readMessages(
+  body: AsyncIterable<Uint8Array>,
+  hangUp: () => void,
+): AsyncGenerator<Record<string, string>> {
+  const decoder = new TextDecoder();
+  let unfinished = "";
+  let silence = setTimeout(hangUp, SILENCE_MS);
+  try {
+    for await (const chunk of body) {
+      clearTimeout(silence);
+      const messages = (unfinished + decoder.decode(chunk, { stream: true })).split("\n\n");
+      unfinished = messages.pop()!;
+      for (const message of messages) {
+        const fields = message.matchAll(/(?:^|\n)(\w+): ?([^\n]*)/g);
+        yield Object.fromEntries(Array.from(fields, ([, name, value]) => [name, value]));
+      }
+      silence = setTimeout(hangUp, SILENCE_MS);
+    }
+  } catch {
+    // The caller reconnects.
+  } finally {
+    clearTimeout(silence);
+  }
+}
+
+export async function* streamEvents(
+  connection: Connection,
+  query: object,
+  options: EventOptions,
+): AsyncGenerator<FeedEvent> {
+  const { signal, retrySecs } = options;
+  let lastId = options.after;
+  for (let fruitless = 0; ; fruitless++) {
+    const headers = { accept: "text/event-stream", ...(lastId && { "last-event-id": lastId }) };
+    const call = { method: "GET", path: "/v1/events", query, headers, signal, retrySecs } as const;
+    const { reply, hangUp } = await connection.send(call, async (reply, hangUp) => ({ reply, hangUp }));
+    signal?.addEventListener("abort", hangUp);
+    try {
+      signal?.throwIfAborted();
+      if (!reply.header("content-type")?.includes("event-stream"))
+        throw unexpectedReply(connection.url, reply.status);
+      options.onOpen?.();
+      for await (const { id, event, data } of readMessages(reply.body, hangUp)) {
+        signal?.throwIfAborted();
+        lastId = id ?? lastId;
+        if (event !== "task" && event !== "gap") continue;
+        fruitless = 0;
+        yield { event, id: lastId, data: parseJson(data!) } as FeedEvent;
+      }
+    } finally {
+      signal?.removeEventListener("abort", hangUp);
+      hangUp();
+    }
+    await sleep(retryDelayMs(fruitless), signal);
+  }
+}

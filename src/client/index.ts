@@ -1,0 +1,12 @@
+export type * from "../protocol/index.ts";
+export type { AttemptEnd, StopReason, TaskContext, TaskHandler, TaskReport } from "./attempt.ts";
+export { MusterClient } from "./client.ts";
+export { connect } from "./connect.ts";
+export type { CallOptions, ClientOptions } from "./connection.ts";
+export { hasCode, MusterError } from "./error.ts";
+export type { EventOptions } from "./events.ts";
+export { parseJson, stringifyJson } from "./json.ts";
+export { type FollowOptions, isFinal, type OutputChunk } from "./output-follow.ts";
+export { allItems } from "./paging.ts";
+export type { HttpReply, HttpRequest, Transport } from "./transport.ts";
+export { work, type WorkOptions } from "./worker.ts";
