@@ -12,6 +12,15 @@ for (const [name, value] of Object.entries(process.env)) {
 // `run` passes on its command's exit code, so its own failures need a code apart.
 const isRun = process.argv[2] === "run";
 
+// A reader that has seen enough, such as `head`, is no error.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") printNotice(`Cannot write the output (${error.message}).`);
+  // A command that is at work for others has its own listener, and ends in its own way.
+  if (process.stdout.listenerCount("error") === 1)
+    process.exit(error.code === "EPIPE" ? 0 : exitCodes.failure);
+});
+process.stderr.on("error", () => {});
+
 try {
   await buildProgram().parseAsync();
 } catch (error) {
@@ -19,6 +28,6 @@ try {
     process.exitCode = error.exitCode && (isRun ? exitCodes.noExitCode : exitCodes.usage);
   } else {
     printNotice(error instanceof Error ? error.message : String(error));
-    process.exitCode = isRun ? exitCodes.noExitCode : exitCodes.failure;
+    process.exit(isRun ? exitCodes.noExitCode : exitCodes.failure);
   }
 }

@@ -1,6 +1,10 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
+import { declareOperatorCommands } from "./operate.ts";
 import { declareServerCommands } from "./server.ts";
+import { declareTaskCommands } from "./tasks.ts";
+import { examples } from "./values.ts";
+import { declareWorkCommands } from "./work.ts";
 
 const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
 
@@ -13,5 +17,13 @@ export function buildProgram(): Command {
     .exitOverride();
 
   declareServerCommands(program.commandsGroup("The server:"));
-  return program;
+  declareWorkCommands(program.commandsGroup("Running work:"));
+  declareTaskCommands(program.commandsGroup("Tasks:"));
+  declareOperatorCommands(program.commandsGroup("The fleet:"));
+
+  return program
+    .commandsGroup("Help:")
+    .helpCommand(true)
+    .addHelpText("after", "\nAway from the server's machine, set MUSTER_URL and MUSTER_TOKEN.")
+    .addHelpText("after", examples("muster serve", "muster bot", "muster run -d os=linux -- uname -a"));
 }

@@ -53,7 +53,7 @@ export function dimension(text: string, earlier: Dimensions = {}): Dimensions {
 
 export type Pairs = Record<string, string>;
 
-export function tag(text: string, earlier: Pairs = {}): Pairs {
+function tag(text: string, earlier: Pairs = {}): Pairs {
   const pattern = text.includes("=") ? /^(.+?)=(.*)$/s : /^(.+?):(.*)$/s;
   const [key, value] = splitPair(text, pattern, "key=value, such as branch=main");
   return { ...earlier, [key]: value.trim() };
@@ -67,8 +67,19 @@ export function variable(text: string, earlier: Pairs = {}): Pairs {
   return { ...earlier, [name]: value };
 }
 
-export const poolOption = (description = "the pool (default: default)"): Option =>
+export const poolOption = (description = 'the pool, if not "default"'): Option =>
   new Option("-p, --pool <name>", description).env("MUSTER_POOL");
+
+export const dimensionOption = (): Option =>
+  new Option("-d, --dimension <key=value>", "something that the bot must have; repeatable").argParser(
+    dimension,
+  );
+
+export const tagOption = (description: string): Option =>
+  new Option("-t, --tag <key=value>", `${description}; repeatable`).argParser(tag);
+
+export const limitOption = (): Option =>
+  new Option("-n, --limit <count>", "the most to list").argParser(wholeNumber(1, 1e9));
 
 export const jsonOption = (): Option => new Option("--json", "print JSON, for scripts");
 

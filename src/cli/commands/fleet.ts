@@ -1,0 +1,104 @@
+import { sleep } from "../../client/retry.ts";
+import type { Bot, BotState } from "../../protocol/index.ts";
+import { formatPairs, formatSpan, plural } from "../format.ts";
+import { forEachNamed, type ListOptions, printList } from "../listing.ts";
+import { openClient } from "../server-address.ts";
+import { StatusLine } from "../status-line.ts";
+import { printFields, printTable } from "../table.ts";
+import { print, printable, printJson } from "../terminal.ts";
+
+interface Options {
+  pool?: string;
+  json?: boolean;
+}
+
+export async function stats({ pool, json }: Options): Promise<void> {
+  const client = openClient();
+  if (json) printJson(await client.stats({ pool }));
+  else print((await client.statsText({ pool })).trimEnd().split("\n").map(printable).join("\n"));
+}
+
+function stateOf(bot: Bot): string {
+  const note = bot.drain?.reason ?? bot.unhealthy ?? (bot.coolingUntil && "cooling off");
+  return note ? `${bot.state} (${note})` : bot.state;
+}
+
+const loadOf = ({ capacity, used, running }: Bot): string =>
+  capacity === null ? `${running}/1` : `${used}/${capacity}`;
+
+function printBots(bots: Bot[]): void {
+  printTable(bots, {
+    BOT: ({ bot }) => bot,
+    STATE: stateOf,
+    LOAD: loadOf,
+    SEEN: ({ lastSeenAt }) => `${formatSpan(lastSeenAt)} ago`,
+    DIMENSIONS: ({ dimensions }) =>
+      formatPairs(Object.fromEntries(Object.entries(dimensions).filter(([key]) => key !== "id"))),
+  });
+}
+
+function printBot(bot: Bot): void {
+  printFields({
+    bot: bot.bot,
+    pool: bot.pool,
+    state: stateOf(bot),
+    drained: bot.drain && `by ${bot.drain.by} at ${bot.drain.at}`,
+    role: bot.role,
+    load: loadOf(bot),
+    tasks: bot.tasks.join(" "),
+    controlling: bot.controlling.join(" "),
+    "reserved for": bot.reservedFor,
+    dimensions: formatPairs(bot.dimensions),
+    "only for": bot.onlyFor.join(" "),
+    "last seen": bot.lastSeenAt,
+  });
+}
+
+export async function bots(
+  name: string | undefined,
+  options: Options & ListOptions & { state?: BotState; remove?: boolean },
+): Promise<void> {
+  const { pool, state, json } = options;
+  const client = openClient();
+  if (name === undefined)
+    return printList("bots", options, (page) => client.listBots({ pool, state, ...page }), printBots);
+  if (!options.remove) return (json ? printJson : printBot)(await client.getBot(name, { pool }));
+  await client.removeBot(name, { pool });
+  if (!json) print(printable(`Removed the bot ${name}.`));
+}
+
+function printHolding(bot: Bot): void {
+  print(printable(`${bot.bot}  ${bot.state}, with ${plural(bot.running, "running task")}`));
+}
+
+export async function drain(
+  names: string[],
+  options: Options & { reason?: string; wait?: boolean },
+): Promise<void> {
+  const { pool, reason, json } = options;
+  const client = openClient();
+  const drainOne = (name: string): Promise<Bot> => client.drainBot(name, { pool, reason });
+  if (!options.wait) return forEachNamed(names, json, drainOne, printHolding);
+
+  async function untilEmpty(name: string): Promise<Bot> {
+    const status = new StatusLine();
+    for (;;) {
+      const bot = await client.getBot(name, { pool }).finally(() => status.clear());
+      if (bot.running === 0) return bot;
+      status.show(
+        (elapsed) => `${name} still runs ${plural(bot.running, "task")} after ${elapsed}`,
+        String(bot.running),
+      );
+      await sleep(500);
+    }
+  }
+  // All are drained before any is waited for.
+  const drained: string[] = [];
+  await forEachNamed(names, false, drainOne, ({ bot }) => drained.push(bot));
+  await forEachNamed(drained, json, untilEmpty, printHolding);
+}
+
+export async function resume(names: string[], { pool, json }: Options): Promise<void> {
+  const client = openClient();
+  await forEachNamed(names, json, (name) => client.resumeBot(name, { pool }), printHolding);
+}

@@ -1,0 +1,30 @@
+import { describeEnding } from "../ending.ts";
+import { TaskFollower } from "../follow.ts";
+import { plural } from "../format.ts";
+import { openClient } from "../server-address.ts";
+
+export interface LogsOptions {
+  follow?: boolean;
+  attempt?: number;
+}
+
+async function printOutputSoFar(id: string, wanted: number | undefined): Promise<void> {
+  const client = openClient();
+  const { attempts } = await client.getTask(id);
+  const attempt = wanted ?? attempts.length;
+  if (attempt > attempts.length) throw new Error(`${id} has had ${plural(attempts.length, "attempt")}.`);
+  if (attempt === 0) return;
+  for (let offset = 0; ;) {
+    const chunk = await client.readOutput(id, { attempt, offset });
+    process.stdout.write(chunk.bytes);
+    if (chunk.complete || chunk.bytes.length === 0) return;
+    offset = chunk.nextOffset;
+  }
+}
+
+export async function logs(id: string, { follow, attempt }: LogsOptions): Promise<void> {
+  if (!follow) return printOutputSoFar(id, attempt);
+  const follower = new TaskFollower();
+  const task = await follower.follow(id, attempt);
+  if (task.state !== "succeeded") follower.notice(`${task.id} ${describeEnding(task)}`);
+}

@@ -1,0 +1,75 @@
+import type { TaskInput } from "../../protocol/index.ts";
+import { describeEnding, exitCodeOf } from "../ending.ts";
+import { exitCodeOfSignal, exitCodes } from "../exit-codes.ts";
+import { TaskFollower } from "../follow.ts";
+import type { Dimensions, Pairs } from "../program/values.ts";
+import { onEndSignals } from "../signals.ts";
+import { printNotice } from "../terminal.ts";
+
+export interface RunOptions {
+  pool?: string;
+  dimension?: Dimensions;
+  name?: string;
+  tag?: Pairs;
+  env?: Pairs;
+  cwd?: string;
+  priority?: number;
+  cost?: number;
+  kind?: string;
+  owner?: string;
+  timeout?: number;
+  idleTimeout?: number;
+  queueTimeout?: number;
+  maxAttempts?: number;
+  waitForBot: boolean;
+  concurrency?: string;
+  supersede?: "none" | "waiting" | "all";
+  reuse?: boolean;
+  quiet?: boolean;
+}
+
+function taskFor(command: string[], options: RunOptions): TaskInput {
+  const { pool, priority, cost, kind, owner, maxAttempts, waitForBot, reuse, env, cwd, supersede } = options;
+  return {
+    ...{ pool, priority, cost, kind, owner, maxAttempts, waitForBot, reuse },
+    // Arguments may hold secrets, and every reader sees a name.
+    name: options.name ?? command[0]!.split("/").at(-1)!.slice(0, 100),
+    tags: options.tag,
+    dimensions: options.dimension,
+    timeoutSecs: options.timeout,
+    queueTimeoutSecs: options.queueTimeout,
+    concurrency: options.concurrency === undefined ? undefined : { key: options.concurrency, supersede },
+    payload: { command, env, cwd, idleTimeoutSecs: options.idleTimeout },
+  };
+}
+
+export async function run(command: string[], options: RunOptions): Promise<void> {
+  const follower = new TaskFollower(options.quiet);
+  const submitted = follower.client.submit(taskFor(command, options));
+  let interruptedCode: number | undefined;
+
+  async function cancel(): Promise<void> {
+    const { id } = await submitted;
+    const { state } = await follower.client.cancelTask(id, {}, { retrySecs: 10 });
+    if (state === "running") follower.notice(`Stopping ${id}. Press Ctrl-C again to leave without waiting.`);
+  }
+
+  function interrupt(signal: NodeJS.Signals): void {
+    if (interruptedCode) return;
+    interruptedCode = exitCodeOfSignal(signal);
+    cancel().catch((error: Error) => {
+      printNotice(`The task may still run, as it could not be canceled. ${error.message}`);
+      process.exit(exitCodes.noExitCode);
+    });
+  }
+
+  onEndSignals(interrupt, () => process.exit(interruptedCode));
+  // A local command would not outlive its reader either.
+  process.stdout.on("error", () => interrupt("SIGPIPE"));
+
+  const task = await follower.follow((await submitted).id, 1);
+  const exitCode = exitCodeOf(task);
+  if (exitCode === undefined) printNotice(`${task.id} ${describeEnding(task)}`);
+  else if (task.reusedFrom) follower.notice(`${task.id} ${describeEnding(task)}`);
+  process.exitCode = interruptedCode ?? exitCode ?? exitCodes.noExitCode;
+}

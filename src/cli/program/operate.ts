@@ -1,0 +1,109 @@
+import type { Command } from "commander";
+import type { BotState, Role } from "../../protocol/index.ts";
+import { duration, examples, jsonOption, limitOption, list, oneOf, poolOption } from "./values.ts";
+
+const BOT_STATES: BotState[] = ["idle", "busy", "draining", "offline"];
+const ROLES: Role[] = ["read", "submit", "bot", "admin"];
+const fleet = (): Promise<typeof import("../commands/fleet.ts")> => import("../commands/fleet.ts");
+const tokens = (): Promise<typeof import("../commands/token.ts")> => import("../commands/token.ts");
+
+function declareToken(token: Command): void {
+  token
+    .command("create")
+    .description("make a token and print it, this once")
+    .argument("<name>", "who holds it; logs show this name")
+    .requiredOption("-r, --role <role>", ROLES.join(", "), oneOf(ROLES))
+    .option("-p, --pool <names>", "the only pools that it may use (default: all)", list)
+    .option("--expires <time>", "how long it lasts (default: until revoked)", duration)
+    .addOption(jsonOption())
+    .addHelpText("after", examples("muster token create linux-bots --role bot --pool ci --expires 90d"))
+    .action(async (name, options) => (await tokens()).create(name, options));
+
+  token
+    .command("list")
+    .description("list the tokens, without their secrets")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("muster token list"))
+    .action(async (options) => (await tokens()).list(options));
+
+  token
+    .command("revoke")
+    .description("end tokens")
+    .argument("<ids...>", 'ids from "muster token list"')
+    .addOption(jsonOption())
+    .addHelpText("after", examples("muster token revoke $ID"))
+    .action(async (ids, options) => (await tokens()).revoke(ids, options));
+}
+
+export function declareOperatorCommands(program: Command): void {
+  program
+    .command("stats")
+    .description("show the counts of tasks, bots and queues")
+    .addOption(poolOption("one pool (default: all)"))
+    .addOption(jsonOption())
+    .addHelpText("after", examples("muster stats", "muster stats --json | jq '.pools[].tasks.queued'"))
+    .action(async (options) => (await fleet()).stats(options));
+
+  program
+    .command("bots")
+    .description("list bots, or show or remove one")
+    .argument("[name]", "the bot to show")
+    .addOption(poolOption())
+    .option("-s, --state <state>", BOT_STATES.join(", "), oneOf(BOT_STATES))
+    .addOption(limitOption())
+    .option("--remove", "forget the named bot; what it runs counts as lost")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("muster bots --state offline", "muster bots mac-03 --remove"))
+    .action(async (name, options, command: Command) => {
+      if (options.remove && name === undefined) command.error("error: --remove needs the bot's name");
+      await (await fleet()).bots(name, options);
+    });
+
+  program
+    .command("drain")
+    .description("give bots no new tasks")
+    .argument("<bots...>", "bot names")
+    .addOption(poolOption())
+    .option("--reason <text>", "shown with the bot")
+    .option("-w, --wait", "return once their running tasks have ended")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("muster drain mac-03 --reason 'disk swap' --wait"))
+    .action(async (names, options) => (await fleet()).drain(names, options));
+
+  program
+    .command("resume")
+    .description("let drained or cooling bots take tasks again")
+    .argument("<bots...>", "bot names")
+    .addOption(poolOption())
+    .addOption(jsonOption())
+    .addHelpText("after", examples("muster resume mac-03"))
+    .action(async (names, options) => (await fleet()).resume(names, options));
+
+  program
+    .command("pool")
+    .description("list pools, or show, change or delete one")
+    .argument("[name]", "the pool")
+    .argument("[settings...]", "setting=value; dots reach inside a setting, and null resets it")
+    .option("--delete", "delete the pool, which must have no unfinished task")
+    .addOption(jsonOption())
+    .addHelpText(
+      "after",
+      examples(
+        "muster pool ci",
+        "muster pool ci paused=true",
+        "muster pool ci order=fair groups.macs.dimensions.os=macos groups.macs.maxRunning=4",
+      ),
+    )
+    .action(async (name, settings: string[], options, command: Command) => {
+      if (options.delete && (!name || settings.length > 0))
+        command.error("error: --delete takes a pool's name alone");
+      await (await import("../commands/pool.ts")).pool(name, settings, options);
+    });
+
+  declareToken(
+    program
+      .command("token")
+      .description("create, list and revoke access tokens")
+      .addHelpText("after", examples("muster token create ci --role submit", "muster token list")),
+  );
+}

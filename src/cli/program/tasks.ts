@@ -1,0 +1,81 @@
+import { type Command, Option } from "commander";
+import type { TaskState } from "../../protocol/index.ts";
+import {
+  dimensionOption,
+  examples,
+  jsonOption,
+  limitOption,
+  oneOf,
+  poolOption,
+  positiveNumber,
+  tagOption,
+} from "./values.ts";
+
+const STATES: TaskState[] = ["blocked", "queued", "running", "succeeded", "failed", "canceled", "expired"];
+const body = (): Promise<typeof import("../commands/tasks.ts")> => import("../commands/tasks.ts");
+
+export function declareTaskCommands(program: Command): void {
+  program
+    .command("tasks")
+    .description("list tasks, newest first, or show one")
+    .argument("[id]", "the task to show")
+    .addOption(poolOption())
+    .option("-s, --state <state>", STATES.join(", "), oneOf(STATES))
+    .addOption(tagOption("only tasks with this tag"))
+    .option("--bot <name>", "only tasks that this bot runs or ran")
+    .option("--queue <id>", "only tasks of this queue")
+    .addOption(limitOption().default(50))
+    .addOption(jsonOption())
+    .addHelpText(
+      "after",
+      examples("muster tasks --state failed --tag branch=main", "muster tasks --json | jq -r '.[].id'"),
+    )
+    .action(async (id, options) => (await body()).tasks(id, options));
+
+  program
+    .command("explain")
+    .description("say why a task waits, or how one with given needs would fare")
+    .argument("[id]", "the task; leave it out for a dry run")
+    .addOption(dimensionOption())
+    .option("--cost <number>", "the cost for a dry run", positiveNumber)
+    .addOption(poolOption("the pool for a dry run"))
+    .addOption(jsonOption())
+    .addHelpText(
+      "after",
+      examples("muster explain default-0001a2b3c4d5e", "muster explain -d os=macos -d 'cores>=8'"),
+    )
+    .action(async (id, options, command: Command) => {
+      if (id && (options.dimension || options.cost))
+        command.error("error: give a task id or needs, not both");
+      await (await body()).explain(id, options);
+    });
+
+  program
+    .command("cancel")
+    .description("cancel tasks by id, tag or queue")
+    .argument("[ids...]", "task ids")
+    .addOption(tagOption("cancel the waiting tasks with this tag"))
+    .option("--queue <id>", "cancel the waiting tasks of this queue")
+    .option("--running", "with --tag or --queue: stop the running ones too")
+    .addOption(new Option("--force", "with ids: do not wait for the bot to stop").conflicts(["tag", "queue"]))
+    .addOption(poolOption("the pool in which to look for tags"))
+    .addOption(jsonOption())
+    .addHelpText(
+      "after",
+      examples("muster cancel default-0001a2b3c4d5e", "muster cancel --tag pr=1234 --running"),
+    )
+    .action(async (ids: string[], options, command: Command) => {
+      const hasFilter = Boolean(options.tag || options.queue);
+      if (hasFilter === ids.length > 0) command.error("error: give either task ids, or --tag or --queue");
+      await (await body()).cancel(ids, options);
+    });
+
+  program
+    .command("retry")
+    .description("run ended tasks again, and print the new ids")
+    .argument("<ids...>", "task ids")
+    .option("--dependents", "also renew the tasks that its failure canceled")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("muster retry --dependents default-0001a2b3c4d5e | muster wait"))
+    .action(async (ids, options) => (await body()).retry(ids, options));
+}

@@ -1,0 +1,76 @@
+import { styleText } from "node:util";
+import { isTerminal, print, printable } from "./terminal.ts";
+
+type Cell = string | number | null | undefined;
+
+const WIDEST_COLUMN = 48;
+const COLOURS: Record<string, Parameters<typeof styleText>[0]> = {
+  succeeded: "green",
+  idle: "green",
+  running: "cyan",
+  busy: "cyan",
+  draining: "yellow",
+  canceled: "yellow",
+  failed: "red",
+  expired: "red",
+  offline: "red",
+};
+
+const isColourful = (): boolean => isTerminal(process.stdout) && !process.env.NO_COLOR;
+
+/** East Asian characters and emoji take two columns, and combining marks none. */
+function widthOf(text: string): number {
+  const count = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
+  const wide = /[\p{Ideographic}\p{Emoji_Presentation}\u3040-\u30ff\uac00-\ud7a3\uff01-\uff60]/gu;
+  return count(/[^\p{Mn}\p{Cf}]/gu) + count(wide);
+}
+
+const cellText = (cell: Cell): string => printable(String(cell ?? "")) || "-";
+
+function shorten(text: string): string {
+  const characters = Array.from(text);
+  return characters.length > WIDEST_COLUMN ? `${characters.slice(0, WIDEST_COLUMN - 1).join("")}…` : text;
+}
+
+function align(rows: string[][]): string[][] {
+  const widths = rows[0]!.map((_, column) =>
+    rows.reduce((most, row) => Math.max(most, widthOf(row[column]!)), 0),
+  );
+  return rows.map((row) =>
+    row.map((text, column) =>
+      column === row.length - 1 ? text : text + " ".repeat(widths[column]! - widthOf(text)),
+    ),
+  );
+}
+
+function colourState(text: string): string {
+  const colour = COLOURS[/^\w*/.exec(text)![0]];
+  return colour ? styleText(colour, text) : text;
+}
+
+/** A row for each item. The first and the last column are never cut short, so an id can be copied. */
+export function printTable<Item>(items: Item[], columns: Record<string, (item: Item) => Cell>): void {
+  const titles = Object.keys(columns);
+  const rows = items.map((item) =>
+    Object.values(columns).map((cell, column) => {
+      const text = cellText(cell(item));
+      return column === 0 || column === titles.length - 1 ? text : shorten(text);
+    }),
+  );
+  const [head, ...body] = align([titles, ...rows]);
+  const colourful = isColourful();
+  print(colourful ? styleText("bold", head!.join("  ")) : head!.join("  "));
+  for (const row of body) {
+    print(
+      row
+        .map((text, column) => (colourful && titles[column] === "STATE" ? colourState(text) : text))
+        .join("  "),
+    );
+  }
+}
+
+/** A line for each field that has a value. */
+export function printFields(fields: Record<string, Cell>): void {
+  const rows = Object.entries(fields).filter(([, value]) => (value ?? "") !== "");
+  for (const row of align(rows.map((row) => row.map(cellText)))) print(row.join("  "));
+}
