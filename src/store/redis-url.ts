@@ -51,7 +51,7 @@ function parseDatabase([number = "0", ...rest]: string[]): number {
 }
 
 function parseQuery(query: string | undefined, allowed: string[]): Record<string, string> {
-  const settings = Object.fromEntries(new URLSearchParams(query));
+  const settings = Object.fromEntries(new URLSearchParams(query?.replaceAll("+", "%2B")));
   if (Object.keys(settings).every((name) => allowed.includes(name))) return settings;
   refuse(allowed.length > 0 ? `takes no parameters but ${allowed.join(" and ")}` : "takes no ?parameters");
 }
@@ -62,6 +62,8 @@ export function parseRedisUrl(text: string): RedisTarget {
 
   const [, written = "redis", username, password, hostList = "", path = "", query] =
     URL_PARTS.exec(url) ?? refuse(`cannot be read. Use ${FORMS}`);
+  if (username && password === undefined) refuse("needs its credentials as :PASSWORD@ or USER:PASSWORD@");
+  if (/sentinelPassword=.*@/.test(url)) refuse("has an @ in sentinelPassword: write it as %40");
   const scheme = written.toLowerCase();
   const credentials = { username: decode(username), password: decode(password) };
 
