@@ -91,7 +91,8 @@ function resolveDependencies(tasks: TaskRequest[]): void {
   checkNoCycle(tasks, places);
 }
 
-function checkBatch({ tasks }: { tasks: TaskRequest[] }): { pool: string; tasks: TaskRequest[] } {
+/** The checks that need no store. A task sent alone is a batch of one. */
+export function checkBatch({ tasks }: { tasks: TaskRequest[] }): { pool: string; tasks: TaskRequest[] } {
   checkOnePool(tasks);
   checkIdempotencyKeys(tasks);
   checkConcurrency(tasks);

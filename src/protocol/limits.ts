@@ -41,6 +41,8 @@ export const LIMITS = {
   tokens: 10_000,
   /** On one server. */
   parkedPolls: 50_000,
+  /** On one server: event streams, and reads that wait. */
+  watchers: 20_000,
   /** On one server: bytes of requests that wait for Redis. */
   pendingBytes: 64 * MIB,
 } as const;

@@ -1,0 +1,93 @@
+import type { Identity, Role } from "../protocol/index.ts";
+import { Problem } from "../protocol/problem.ts";
+
+/** `public` needs no token, `any` a token of any role, and `root` an admin of all pools. */
+export type Access = "public" | "any" | Role | "root";
+
+/** Who may call each route. A route that is missing here stops the server from starting. */
+export const ACCESS: Record<string, Access> = {
+  "GET /healthz": "public",
+  "GET /readyz": "public",
+  "GET /openapi.json": "public",
+  "GET /v1/whoami": "any",
+
+  "GET /v1/tasks": "read",
+  "GET /v1/tasks/:id": "read",
+  "GET /v1/tasks/:id/explain": "read",
+  "GET /v1/tasks/:id/output": "read",
+  "GET /v1/events": "read",
+  "GET /v1/stats": "read",
+  "GET /v1/stats/series": "read",
+  "GET /v1/queues": "read",
+  "GET /v1/queues/:id": "read",
+  "GET /v1/backlog": "read",
+  "GET /v1/history": "read",
+  "GET /v1/bots": "read",
+  "GET /v1/bots/:bot": "read",
+  "GET /v1/pools": "read",
+  "GET /v1/pools/:pool": "read",
+
+  "POST /v1/tasks": "submit",
+  "POST /v1/tasks/batch": "submit",
+  "POST /v1/tasks/dry-run": "submit",
+  "PATCH /v1/tasks/:id": "submit",
+  "POST /v1/tasks/cancel": "submit",
+  "POST /v1/tasks/:id/cancel": "submit",
+  "POST /v1/tasks/:id/retry": "submit",
+
+  "POST /v1/poll": "bot",
+  "POST /v1/leases/:lease/heartbeat": "bot",
+  "POST /v1/leases/:lease/finish": "bot",
+  "POST /v1/leases/:lease/release": "bot",
+  "POST /v1/leases/:lease/output": "bot",
+
+  "DELETE /v1/tasks/:id": "admin",
+  "POST /v1/bots/:bot/drain": "admin",
+  "POST /v1/bots/:bot/resume": "admin",
+  "DELETE /v1/bots/:bot": "admin",
+  "PATCH /v1/pools/:pool": "admin",
+  "DELETE /v1/pools/:pool": "admin",
+
+  "POST /v1/tokens": "root",
+  "GET /v1/tokens": "root",
+  "DELETE /v1/tokens/:id": "root",
+};
+
+export function accessOf(method: string, url: string): Access {
+  const access = ACCESS[`${method} ${url}`];
+  if (access === undefined) throw new Error(`${method} ${url} is missing from the access table.`);
+  return access;
+}
+
+const ROLES_WITH: Record<Exclude<Access, "public">, Role[]> = {
+  any: ["read", "submit", "bot", "admin"],
+  read: ["read", "submit", "admin"],
+  submit: ["submit", "admin"],
+  bot: ["bot", "admin"],
+  admin: ["admin"],
+  root: ["admin"],
+};
+
+export const describeAccess = (access: Exclude<Access, "public">): string =>
+  `the role ${ROLES_WITH[access].join(" or ")}${access === "root" ? ", for all pools" : ""}`;
+
+export function checkRole({ name, role, pools }: Identity, access: Exclude<Access, "public">): void {
+  if (ROLES_WITH[access].includes(role) && (access !== "root" || pools === null)) return;
+  const has = `the role ${role}${pools ? " in some pools" : ""}`;
+  throw new Problem(
+    "forbidden",
+    `The token "${name}" has ${has}. This route needs ${describeAccess(access)}.`,
+  );
+}
+
+export const mayUsePool = ({ pools }: Identity, pool: string): boolean =>
+  pools === null || pools.includes(pool);
+
+export function checkPool(identity: Identity, pool: string): void {
+  if (mayUsePool(identity, pool)) return;
+  const own = identity.pools!.slice(0, 10).join(", ");
+  throw new Problem(
+    "forbidden",
+    `The token "${identity.name}" may not use the pool "${pool}": name one of its pools (${own}).`,
+  );
+}

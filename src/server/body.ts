@@ -1,0 +1,53 @@
+import type { IncomingMessage } from "node:http";
+import { LIMITS } from "../protocol/limits.ts";
+import { Problem } from "../protocol/problem.ts";
+import type { Load } from "./load.ts";
+
+/** A body this small is always read, so that heartbeats and finishes get through an overload. */
+const SMALL_BYTES = 4096;
+
+const tooLarge = (): Problem =>
+  new Problem(
+    "too_large",
+    `The body is over the limit of ${LIMITS.bodyBytes / 2 ** 20} MiB: send it in parts.`,
+  );
+
+/** Reads a body whatever its type. After a refusal the rest is discarded, so the sender still gets the reply. */
+export function readBytes(request: IncomingMessage, load: Load): Promise<Buffer> {
+  if (Number(request.headers["content-length"]) > LIMITS.bodyBytes) throw tooLarge();
+  return new Promise((resolve, reject) => {
+    let chunks: Buffer[] | undefined = [];
+    let size = 0;
+    const settle = (refusal?: Problem): void => {
+      if (!chunks) return;
+      load.arrivingBytes -= size;
+      if (refusal) reject(refusal);
+      else resolve(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks, size));
+      chunks = undefined;
+    };
+    const cutOff = (): void =>
+      chunks && settle(new Problem("invalid_request", "The connection closed before the body ended."));
+    if (request.destroyed) return cutOff();
+    request.on("data", (chunk: Buffer) => {
+      if (!chunks) return;
+      chunks.push(chunk);
+      size += chunk.length;
+      load.arrivingBytes += chunk.length;
+      if (size <= SMALL_BYTES) return;
+      const refusal = size > LIMITS.bodyBytes ? tooLarge() : load.bytesRefusal();
+      if (refusal) settle(refusal);
+    });
+    request.on("end", settle);
+    request.on("close", cutOff);
+  });
+}
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+export function decodeText(bytes: Buffer): string {
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    throw new Problem("invalid_request", "The body is not UTF-8: send uncompressed JSON in that encoding.");
+  }
+}

@@ -1,0 +1,49 @@
+import type { ServerResponse } from "node:http";
+import type { FeedEvent } from "../protocol/index.ts";
+import type { Call } from "./call.ts";
+import { asProblem } from "./problems.ts";
+
+const KEEP_ALIVE_MS = 15_000;
+
+const frame = ({ event, id, data }: FeedEvent): string =>
+  `event: ${event}\nid: ${id}\ndata: ${JSON.stringify(data)}\n\n`;
+
+/** Waits for the reader to take what was written, and drops one that does not. */
+function drained(response: ServerResponse, patienceMs: number): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => response.destroy(), patienceMs);
+    const done = (): void => {
+      clearTimeout(timer);
+      response.off("drain", done).off("close", done);
+      resolve();
+    };
+    response.on("drain", done).on("close", done);
+  });
+}
+
+/** Sends a feed as server-sent events. The next batch is pulled only once the last has been taken. */
+export async function streamEvents(call: Call, feed: AsyncIterable<FeedEvent[]>): Promise<void> {
+  if (call.gone) return;
+  const { load, log } = call.services;
+  const response = call.reply.hijack().raw;
+  response.writeHead(200, {
+    "content-type": "text/event-stream",
+    "cache-control": "no-store",
+    "x-accel-buffering": "no",
+    connection: "close",
+  });
+  response.write(": connected\n\n");
+  const keepAlive = setInterval(() => call.gone || response.write(": keep-alive\n\n"), KEEP_ALIVE_MS);
+  try {
+    for await (const events of feed) {
+      if (call.gone) break;
+      if (!response.write(events.map(frame).join(""))) await drained(response, load.limits.slowReaderMs);
+    }
+  } catch (error) {
+    // The status is already sent. The reader resumes with Last-Event-ID.
+    log.debug({ code: asProblem(error, "GET /v1/events", log).code }, "an event stream ended early");
+  } finally {
+    clearInterval(keepAlive);
+    response.end();
+  }
+}

@@ -1,0 +1,122 @@
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { NoFields, NoQuery, parse, parseBody, type ProblemCode } from "../protocol/index.ts";
+import { accessOf, checkRole } from "./access.ts";
+import { invalidToken } from "./authenticator.ts";
+import { decodeText, readBytes } from "./body.ts";
+import { Call, type Services } from "./call.ts";
+import { asProblem, sendProblem } from "./problems.ts";
+
+export interface ReplyDoc {
+  description: string;
+  /** Of a JSON body. */
+  schema?: z.ZodType;
+  /** The media type of a body that is text. */
+  text?: string;
+  headers?: Record<string, string>;
+}
+
+/** A route: how it is parsed, documented and answered. Its role is in the access table. */
+export interface Route<Query = unknown, Body = unknown> {
+  id: string;
+  method: "GET" | "POST" | "PATCH" | "DELETE";
+  url: string;
+  summary: string;
+  description?: string;
+  query?: z.ZodType<Query>;
+  /** RAW_BODY for bytes. */
+  body?: z.ZodType<Body>;
+  /** Request headers that it reads, with what they mean. */
+  headers?: Record<string, string>;
+  /** By status. The lowest is sent unless the handler sets another. */
+  replies: Record<number, ReplyDoc>;
+  /** Beyond those that any route may give. */
+  errors?: ProblemCode[];
+  /** Called for every task, so its schema is compiled. */
+  hot?: boolean;
+  /** It lets running work end, so it is served even in an overload. */
+  urgent?: boolean;
+  /** Makes it an operator's action, logged with these fields and the token's name. Never a secret. */
+  audit?(call: Call<Query, Body>, answer: never): object;
+  /** A string is sent as it is, as JSON unless the handler sets another type. */
+  handle(call: Call<Query, Body>): unknown;
+}
+
+export const RAW_BODY = z.instanceof(Buffer);
+export const JSON_TYPE = "application/json; charset=utf-8";
+export const TEXT_TYPE = "text/plain; charset=utf-8";
+
+export const route = <Query, Body>(definition: Route<Query, Body>): Route => definition as Route;
+
+function bodyReader({ body = NoFields, hot, method }: Route): (bytes: Buffer) => unknown {
+  if (body === RAW_BODY) return (bytes) => bytes;
+  const schema = hot ? z.compile(body) : body;
+  return (bytes) => parseBody(schema, decodeText(bytes), method === "PATCH");
+}
+
+/** The steps of every request, in order: the cheap refusals come before the body is read. */
+function answerer(route: Route, { authenticator, load }: Services): (call: Call) => Promise<unknown> {
+  const access = accessOf(route.method, route.url);
+  if (access === "public") return async (call) => route.handle(call);
+  const readBody = route.method === "GET" ? undefined : bodyReader(route);
+
+  return async (call) => {
+    const { headers, query, raw } = call.request;
+    load.checkOpen();
+    const proof = authenticator.authenticate(headers.authorization);
+    const grant = (call.grant = proof instanceof Promise ? await proof : proof);
+    checkRole(grant, access);
+    const overload = route.urgent ? undefined : load.bytesRefusal();
+    if (overload) throw overload;
+    if (route.query || raw.url!.includes("?")) call.query = parse(route.query ?? NoQuery, query, "The query");
+    if (readBody) call.body = readBody(await readBytes(raw, load));
+    if (grant.revoked) throw invalidToken();
+    if (grant.id !== undefined) grant.waits.add(call);
+    return route.handle(call);
+  };
+}
+
+export function addRoute(app: FastifyInstance, route: Route, services: Services): void {
+  const { load, log } = services;
+  const name = `${route.method} ${route.url}`;
+  const status = Number(Object.keys(route.replies)[0]);
+  const answer = answerer(route, services);
+
+  function conclude(call: Call, send: () => void): void {
+    const { reply, grant } = call;
+    if (grant?.id !== undefined) grant.waits.delete(call);
+    if (load.closing && !reply.sent) reply.header("connection", "close");
+    if (!reply.sent) send();
+    // The pattern stands in for the URL, which may hold a lease.
+    if (log.isLevelEnabled("debug"))
+      log.debug({ route: name, status: reply.statusCode, token: grant?.name }, "request");
+  }
+
+  function succeed(call: Call, body: unknown): void {
+    const { reply, grant } = call;
+    if (route.audit)
+      log.info({ token: grant.name, tokenId: grant.id, ...route.audit(call, body as never) }, route.id);
+    conclude(call, () => {
+      if (typeof body === "string" && !reply.hasHeader("content-type")) reply.type(JSON_TYPE);
+      void reply.send(body);
+    });
+  }
+
+  function fail(call: Call, error: unknown): void {
+    const problem = asProblem(error, name, log);
+    conclude(call, () => sendProblem(call.reply, problem));
+  }
+
+  app.route({
+    method: route.method,
+    url: route.url,
+    exposeHeadRoute: accessOf(route.method, route.url) === "public",
+    handler(request, reply) {
+      const call = new Call(services, request, reply.code(status));
+      answer(call).then(
+        (body) => succeed(call, body),
+        (error) => fail(call, error),
+      );
+    },
+  });
+}

@@ -1,0 +1,31 @@
+import type { Route } from "../route.ts";
+import { botRoutes } from "./bots.ts";
+import { followingRoutes } from "./following.ts";
+import { healthRoutes } from "./health.ts";
+import { insightRoutes } from "./insight.ts";
+import { poolRoutes } from "./pools.ts";
+import { submittingRoutes } from "./submitting.ts";
+import { taskRoutes } from "./tasks.ts";
+import { tokenRoutes } from "./tokens.ts";
+import { workingRoutes } from "./working.ts";
+
+/** Every route of the API, under the headings of its documentation. */
+export const SECTIONS: { name: string; description: string; routes: Route[] }[] = [
+  {
+    name: "Tasks",
+    description: "Submit work, follow it and change it.",
+    routes: [...submittingRoutes, ...taskRoutes, ...followingRoutes],
+  },
+  {
+    name: "Working",
+    description: "What a bot calls to take tasks and report on them.",
+    routes: workingRoutes,
+  },
+  { name: "Bots", description: "Look after the fleet.", routes: botRoutes },
+  { name: "Pools", description: "Set scheduling policy.", routes: poolRoutes },
+  { name: "Insight", description: "See what waits, and for what.", routes: insightRoutes },
+  { name: "Tokens", description: "Control access.", routes: tokenRoutes },
+  { name: "Health", description: "For load balancers and supervisors.", routes: healthRoutes },
+];
+
+export const ROUTES = SECTIONS.flatMap(({ routes }) => routes);

@@ -1,0 +1,99 @@
+import { dryRun, submitTasks } from "../../dispatch/index.ts";
+import { label } from "../../protocol/fields.ts";
+import {
+  BatchReply,
+  BatchRequest,
+  DryRun,
+  parse,
+  Problem,
+  SubmitReply,
+  TaskRequest,
+} from "../../protocol/index.ts";
+import { normalizeName } from "../../protocol/names.ts";
+import type { Call } from "../call.ts";
+import { route } from "../route.ts";
+
+function idempotencyHeader({ request }: Call): string | undefined {
+  const key = request.headers["idempotency-key"];
+  return key === undefined ? undefined : parse(label, key, "The Idempotency-Key header");
+}
+
+function soleTask(call: Call<unknown, TaskRequest>): TaskRequest {
+  const task = call.allowed(call.body);
+  if (task.dependsOn.length === 0) return task;
+  const { alias } = task;
+  if (alias !== undefined && task.dependsOn.some((other) => normalizeName(other) === normalizeName(alias)))
+    throw new Problem(
+      "invalid_request",
+      "dependsOn names the task's own alias, which makes a cycle: remove it.",
+    );
+  task.dependsOn = [...new Set(task.dependsOn)];
+  return task;
+}
+
+const errors = ["idempotency_conflict", "pool_full"] as const;
+const repeat = "A repeat of an earlier request, which is answered with what that one made.";
+
+export const submittingRoutes = [
+  route({
+    id: "submitTask",
+    method: "POST",
+    url: "/v1/tasks",
+    summary: "Submit a task",
+    body: TaskRequest,
+    headers: { "Idempotency-Key": "The same as the field `idempotencyKey`." },
+    replies: {
+      200: { description: repeat, schema: SubmitReply },
+      201: { description: "Stored.", schema: SubmitReply, headers: { Location: "The task's path." } },
+    },
+    errors: [...errors],
+    hot: true,
+    async handle(call) {
+      const task = soleTask(call);
+      const key = idempotencyHeader(call);
+      if (key !== undefined && (task.idempotencyKey ??= key) !== key)
+        throw new Problem(
+          "invalid_request",
+          "idempotencyKey differs from the Idempotency-Key header: send only one.",
+        );
+      const { created, tasks } = await submitTasks(call.scheduler, task.pool, [task]);
+      call.reply.code(created ? 201 : 200).header("location", `/v1/tasks/${tasks[0]!.id}`);
+      return tasks[0];
+    },
+  }),
+  route({
+    id: "submitBatch",
+    method: "POST",
+    url: "/v1/tasks/batch",
+    summary: "Submit many tasks, or a pipeline",
+    body: BatchRequest,
+    headers: { "Idempotency-Key": "Makes the whole batch safe to repeat." },
+    replies: {
+      200: { description: repeat, schema: BatchReply },
+      201: { description: "All are stored.", schema: BatchReply },
+    },
+    errors: [...errors],
+    hot: true,
+    async handle(call) {
+      const batch = call.allowed(call.body);
+      const { created, tasks } = await submitTasks(
+        call.scheduler,
+        batch.pool,
+        batch.tasks,
+        idempotencyHeader(call),
+      );
+      call.reply.code(created ? 201 : 200);
+      return { tasks };
+    },
+  }),
+  route({
+    id: "dryRun",
+    method: "POST",
+    url: "/v1/tasks/dry-run",
+    summary: "See where a task would run",
+    description: "Nothing is queued or reserved. The dry run is noted in the history.",
+    body: TaskRequest,
+    replies: { 200: { description: "Why it would wait, and the bots that could take it.", schema: DryRun } },
+    handle: (call) => dryRun(call.scheduler, soleTask(call)),
+  }),
+];

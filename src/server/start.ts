@@ -1,0 +1,68 @@
+import { once } from "node:events";
+import { type AddressInfo, isIPv6 } from "node:net";
+import type { Logger } from "pino";
+import { type Clock, Scheduler } from "../dispatch/index.ts";
+import type { RedisConnection } from "../store/connection.ts";
+import { TokenStore } from "../store/tokens.ts";
+import { buildApp, type Tls } from "./app.ts";
+import { Authenticator } from "./authenticator.ts";
+import { drainerOf } from "./draining.ts";
+import { Load, type LoadLimits } from "./load.ts";
+
+export interface ServerOptions {
+  port: number;
+  host: string;
+  redis: RedisConnection;
+  prefix: string;
+  adminToken: string;
+  log: Logger;
+  clock?: Clock;
+  tls?: Tls;
+  limits?: Partial<LoadLimits>;
+}
+
+export interface RunningServer {
+  url: string;
+  scheduler: Scheduler;
+  /** Answers parked polls and lets other requests end. Redis is left open for the caller to close. */
+  close(): Promise<void>;
+}
+
+/** A whole fleet reconnects at once after a restart. */
+const CONNECTION_BACKLOG = 8192;
+
+export async function startServer(options: ServerOptions): Promise<RunningServer> {
+  const { port, host, redis, prefix, log, clock, tls } = options;
+  const scheduler = await Scheduler.start({ redis, prefix, log, clock });
+  const tokens = new TokenStore(redis, prefix, clock);
+  const authenticator = new Authenticator(tokens, options.adminToken);
+  const load = new Load(scheduler, options.limits);
+  const app = await buildApp({ scheduler, redis, tokens, authenticator, load, log }, tls);
+  const drain = drainerOf(app.server);
+
+  async function shutDown(): Promise<void> {
+    load.closing = true;
+    scheduler.stopWaiting();
+    await drain();
+    await app.close();
+    authenticator.close();
+    await scheduler.close();
+  }
+
+  try {
+    // Not app.listen(), which opens a second server for "localhost" that would never be drained.
+    await app.ready();
+    await once(app.server.listen({ port, host, backlog: CONNECTION_BACKLOG }), "listening");
+  } catch (error) {
+    await shutDown();
+    throw error;
+  }
+
+  const bound = app.server.address() as AddressInfo;
+  let closed: Promise<void> | undefined;
+  return {
+    url: `${tls ? "https" : "http"}://${isIPv6(host) ? `[${host}]` : host}:${bound.port}`,
+    scheduler,
+    close: () => (closed ??= shutDown()),
+  };
+}

@@ -1,0 +1,75 @@
+import type { Dimensions, PoolStats } from "../protocol/index.ts";
+
+type Cell = string | number | null | undefined;
+type Columns<Row> = Record<string, (row: Row) => Cell>;
+
+function table<Row>(rows: Row[], columns: Columns<Row>): string {
+  const lines = Array.from({ length: rows.length + 1 }, (): string[] => []);
+  for (const [heading, cellOf] of Object.entries(columns)) {
+    const cells = rows.map(cellOf);
+    const texts = [heading, ...cells.map((cell) => String(cell ?? "-"))];
+    const width = texts.reduce((widest, text) => Math.max(widest, text.length), 0);
+    const isText = cells.some((cell) => typeof cell === "string");
+    texts.forEach((text, at) => lines[at]!.push(isText ? text.padEnd(width) : text.padStart(width)));
+  }
+  return lines.map((line) => `${line.join("  ").trimEnd()}\n`).join("");
+}
+
+const tenths = (secs: number | null | undefined): Cell => secs && Math.round(secs * 10) / 10;
+
+const needsText = (needs: Dimensions): string =>
+  Object.entries(needs)
+    .map(([key, values]) => `${key}=${values.join(",")}`)
+    .join(" ") || "(any bot)";
+
+const countColumns = <Key extends string>(
+  keys: Key[],
+  countsOf: (pool: PoolStats) => Record<Key, number>,
+): Columns<PoolStats> =>
+  Object.fromEntries(keys.map((key) => [key.toUpperCase(), (pool: PoolStats) => countsOf(pool)[key]]));
+
+/** The stats as aligned tables: tasks and bots by pool, then groups and queues where there are any. */
+export function statsText(pools: PoolStats[]): string {
+  const groups = pools.flatMap(({ pool, groups }) => groups.map((group) => ({ pool, ...group })));
+  const queues = pools.flatMap(({ pool, queues }) => queues.map((queue) => ({ pool, ...queue })));
+  const tables = [
+    table(pools, {
+      POOL: ({ pool, paused }) => (paused ? `${pool} (paused)` : pool),
+      ...countColumns(
+        ["blocked", "queued", "running", "succeeded", "failed", "canceled", "expired"],
+        ({ tasks }) => tasks,
+      ),
+      "WAIT P50": ({ queuedSecs }) => tenths(queuedSecs?.p50),
+      P95: ({ queuedSecs }) => tenths(queuedSecs?.p95),
+      P99: ({ queuedSecs }) => tenths(queuedSecs?.p99),
+    }),
+    table(pools, {
+      POOL: ({ pool }) => pool,
+      ...countColumns(["idle", "busy", "draining", "offline"], ({ bots }) => bots),
+      CAPACITY: ({ capacity }) => capacity.total,
+      USED: ({ capacity }) => capacity.used,
+      DEMAND: ({ demand }) => demand,
+    }),
+    groups.length > 0 &&
+      table(groups, {
+        POOL: (group) => group.pool,
+        GROUP: (group) => group.name,
+        BOTS: (group) => group.bots,
+        RUNNING: (group) => group.running,
+        "MAX RUNNING": (group) => group.maxRunning,
+        USED: (group) => group.used,
+        BUDGET: (group) => group.budget,
+      }),
+    queues.length > 0 &&
+      table(queues, {
+        POOL: (queue) => queue.pool,
+        QUEUED: (queue) => queue.queued,
+        RUNNING: (queue) => queue.running,
+        "OLDEST SECS": (queue) => tenths(queue.oldestSecs),
+        BOTS: (queue) => queue.matchingBots,
+        REASON: (queue) => (queue.stranded ? `${queue.reason} (stranded)` : queue.reason),
+        NEEDS: (queue) => needsText(queue.dimensions),
+      }),
+  ];
+  return tables.filter(Boolean).join("\n");
+}
