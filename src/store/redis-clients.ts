@@ -34,7 +34,7 @@ function createCluster({ hosts, options }: RedisTarget): Cluster {
     lazyConnect: true,
     enableOfflineQueue: false,
     clusterRetryStrategy: reconnectDelay,
-    slotsRefreshInterval: 5000,
+    slotsRefreshInterval: 2000,
     // A certificate is for a name, so names are not turned into addresses first.
     dnsLookup: (name, done) => done(null, name),
     redisOptions: { ...everyConnection, ...options },
@@ -73,8 +73,19 @@ function createRedis({ kind, hosts, options }: RedisTarget): Redis {
 export const createClient = (target: RedisTarget): Client =>
   target.kind === "cluster" ? createCluster(target) : createRedis(target);
 
+/** Going by the slots, since ioredis's own list of primaries may hold a node that only redirected it. */
+const primaryAddresses = (cluster: Cluster): string[] => [
+  ...new Set(cluster.slots.flatMap(([primary]) => primary ?? [])),
+];
+
+export function nodeAt(cluster: Cluster, address: string | undefined): Redis {
+  const node = cluster.nodes().find(({ options }) => `${options.host}:${options.port}` === address);
+  if (!node) throw new Error(`There is no connection to the Redis primary at ${address}.`);
+  return node;
+}
+
 export const primariesOf = (client: Client): Redis[] =>
-  client instanceof Cluster ? client.nodes("master") : [client];
+  client instanceof Cluster ? primaryAddresses(client).map((address) => nodeAt(client, address)) : [client];
 
 /** Connects for the first time, and fails with the cause rather than with "Connection is closed". */
 export function open(client: Client): Promise<void> {
@@ -86,12 +97,17 @@ export function open(client: Client): Promise<void> {
   });
 }
 
-/** Calls `listener` whenever a connection that carries commands is ready after one was lost. */
+/** Calls `listener` when a lost connection is back, and when a Cluster's primaries have changed. */
 export function whenReconnected(client: Client, listener: () => void): void {
   client.on("ready", listener);
   if (!(client instanceof Cluster)) return;
   let lostNode = false;
   const watch = (node: Redis): void => void node.once("ready", () => lostNode && listener());
-  client.nodes().forEach(watch);
   client.on("+node", watch).on("-node", () => (lostNode = true));
+  let primaries = primaryAddresses(client).join();
+  client.on("refresh", () => {
+    const before = primaries;
+    primaries = primaryAddresses(client).join();
+    if (primaries !== before) listener();
+  });
 }

@@ -1,5 +1,5 @@
 import { Cluster, Command, type Redis } from "ioredis";
-import type { Client } from "./redis-clients.ts";
+import { type Client, nodeAt } from "./redis-clients.ts";
 
 const WAIT_MS = 1000;
 
@@ -7,8 +7,8 @@ const WAIT_MS = 1000;
 function connectionFor(client: Client, key: string): Redis {
   if (!(client instanceof Cluster)) return client;
   const [owner] = client.slots[new Command("get", [key]).getSlot() ?? -1] ?? [];
-  const node = client.nodes("master").find(({ options }) => `${options.host}:${options.port}` === owner);
-  if (node?.status !== "ready") throw new Error("The Redis primary changed before a write was confirmed.");
+  const node = nodeAt(client, owner);
+  if (node.status !== "ready") throw new Error("The Redis primary changed before a write was confirmed.");
   return node;
 }
 
