@@ -1,0 +1,74 @@
+import { readFileSync } from "node:fs";
+import type { Command } from "commander";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { formatSecs } from "../../src/cli/format.ts";
+import { buildProgram } from "../../src/cli/program/index.ts";
+import { dimension, duration } from "../../src/cli/program/values.ts";
+import { findServer } from "../../src/cli/server-address.ts";
+import { printTable } from "../../src/cli/table.ts";
+import { MUSTER } from "../support/process.ts";
+import { launch } from "./farm.ts";
+
+const withChildren = (command: Command): Command[] => [command, ...command.commands.flatMap(withChildren)];
+const commands = withChildren(buildProgram());
+
+test("every command's help has examples", () => {
+  for (const command of commands) {
+    let help = "";
+    command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+    expect(help, command.name()).toMatch(/Examples:\n .*muster/);
+  }
+});
+
+test("the docs name every flag", () => {
+  const docs = ["cli", "bots"].map((page) => readFileSync(`docs/${page}.md`, "utf8")).join();
+  const flags = commands.flatMap((command) => command.options.map((option) => option.long!));
+  expect(flags.filter((flag) => !new RegExp(`${flag}(?![\\w-])`).test(docs))).toEqual([]);
+});
+
+test.each([
+  [["--port", "http"], {}, "from 0 to 65535"],
+  [[], { MUSTER_PORT: "70000" }, "MUSTER_PORT"],
+  [["--host", "localhost:80"], {}, "address or a name alone"],
+  [["--prefix", "{a}"], {}, "letters, digits"],
+  [["--tls-cert", "cert.pem"], {}, "both --tls-cert and --tls-key"],
+  [[], { MUSTER_ALLOW_VOLATILE_REDIS: "maybe" }, "true, yes"],
+])("serve refuses %j %j", async (flags, env, message) => {
+  const ended = await launch(process.execPath, [MUSTER, "serve", ...flags], { env }).ended;
+  expect(ended).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
+});
+
+test("the local token is for local addresses alone", () => {
+  const local = { url: "http://10.1.2.3:8470", token: "local" };
+  for (const MUSTER_URL of [undefined, "localhost:8470", "http://[::1]:1", "HTTP://127.0.0.1/"]) {
+    expect(findServer({ MUSTER_URL }, local).token).toBe("local");
+  }
+  for (const MUSTER_URL of ["ci.example", "http://127.0.0.1.example", "http://localhost@ci.example"]) {
+    expect(() => findServer({ MUSTER_URL }, local)).toThrow("Set MUSTER_TOKEN");
+    expect(findServer({ MUSTER_URL, MUSTER_TOKEN: "given" }, local).token).toBe("given");
+  }
+});
+
+test("dimensions are read as people write them", () => {
+  const typed = ["OS =linux|macos", "cores>=8", "cores=<64", "arch!=arm64", "constructor=a=b"];
+  expect(typed.reduce((all, text) => dimension(text, all), {})).toEqual({
+    os: ["linux|macos"],
+    cores: [">=8", "<64"],
+    arch: ["!arm64"],
+    constructor: ["a=b"],
+  });
+  expect(() => dimension("linux")).toThrow("key=value");
+});
+
+test("times are read and written with units", () => {
+  expect(["90", "1.5m", " 2 H", "30d"].map(duration)).toEqual([90, 90, 7200, 2_592_000]);
+  expect(() => duration("soon")).toThrow("10m");
+  expect([-1, 0.24, 59.9, 61, 3660, 90_000].map(formatSecs).join(" ")).toBe("0s 0.2s 59s 1m1s 1h1m 1d1h");
+});
+
+test("a table lines up wide characters", () => {
+  const write = vi.spyOn(process.stdout, "write").mockReturnValue(true);
+  onTestFinished(() => write.mockRestore());
+  printTable(["構築", "e\u0301", "tests"], { NAME: (name) => name, END: () => null });
+  expect(write.mock.calls.join("")).toBe("NAME   END\n構築   -\ne\u0301      -\ntests  -\n");
+});
