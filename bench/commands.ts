@@ -44,14 +44,26 @@ async function measureRun(env: NodeJS.ProcessEnv): Promise<CommandFigures["run"]
 const residentMiB = ({ pid }: ChildProcess): number =>
   Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)], { encoding: "utf8" })) / 1024;
 
-async function measureFlood(client: MusterClient, bot: ChildProcess, server: ChildProcess): Promise<CommandFigures["flood"]> {
+async function measureFlood(
+  client: MusterClient,
+  bot: ChildProcess,
+  server: ChildProcess,
+): Promise<CommandFigures["flood"]> {
   const watched = [bot, server].map((child) => ({ child, samples: [residentMiB(child)] }));
   const startedAt = performance.now();
-  const { id } = await client.submit({ payload: { command: `yes a line of a build log | head -c ${FLOOD_BYTES}` } });
-  const sampler = setInterval(() => watched.forEach(({ child, samples }) => samples.push(residentMiB(child))), 50);
+  const { id } = await client.submit({
+    payload: { command: `yes a line of a build log | head -c ${FLOOD_BYTES}` },
+  });
+  const sampler = setInterval(
+    () => watched.forEach(({ child, samples }) => samples.push(residentMiB(child))),
+    50,
+  );
   const { state } = await client.waitForTask(id).finally(() => clearInterval(sampler));
   if (state !== "succeeded") throw new Error(`The command that prints 1 GB ${state}`);
-  const [ofBot, ofServer] = watched.map(({ samples }) => ({ beforeMiB: samples[0]!, peakMiB: Math.max(...samples) }));
+  const [ofBot, ofServer] = watched.map(({ samples }) => ({
+    beforeMiB: samples[0]!,
+    peakMiB: Math.max(...samples),
+  }));
   return { secs: (performance.now() - startedAt) / 1000, bot: ofBot!, server: ofServer! };
 }
 
@@ -64,7 +76,9 @@ async function timeCancel(client: MusterClient): Promise<number> {
   const canceledAt = Date.now();
   await client.cancelTask(id);
   await client.waitForTask(id);
-  const signalledAt = parseInt(Buffer.from((await client.readOutput(id, { offset: nextOffset })).bytes).toString());
+  const signalledAt = parseInt(
+    Buffer.from((await client.readOutput(id, { offset: nextOffset })).bytes).toString(),
+  );
   if (!signalledAt) throw new Error("The command never saw SIGTERM");
   return signalledAt - canceledAt;
 }
@@ -94,7 +108,8 @@ export async function measureCommands(): Promise<CommandFigures> {
 }
 
 export function describeCommands({ run, flood, cancel }: CommandFigures): string {
-  const memory = ({ beforeMiB, peakMiB }: Memory): string => `${beforeMiB.toFixed(0)} MiB before, ${peakMiB.toFixed(0)} at the peak`;
+  const memory = ({ beforeMiB, peakMiB }: Memory): string =>
+    `${beforeMiB.toFixed(0)} MiB before, ${peakMiB.toFixed(0)} at the peak`;
   return [
     `muster run -- true: ${run.runMs.toFixed(0)} ms, ${run.ratio.toFixed(2)}x node -e 0 (${run.nodeMs.toFixed(0)} ms); target 3x`,
     `1 GB printed in ${flood.secs.toFixed(1)} s: bot ${memory(flood.bot)}; server ${memory(flood.server)}`,
@@ -102,4 +117,5 @@ export function describeCommands({ run, flood, cancel }: CommandFigures): string
   ].join("\n");
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) console.log(describeCommands(await measureCommands()));
+if (process.argv[1] === fileURLToPath(import.meta.url))
+  console.log(describeCommands(await measureCommands()));

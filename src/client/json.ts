@@ -1,7 +1,15 @@
-import { JSONParse, JSONStringify } from "json-with-bigint";
+import { JSONParse } from "json-with-bigint";
+import { randomId } from "./random-id.ts";
 
 /** An integer too large for a number is read as a bigint. */
 export const parseJson = <T>(text: string): T => JSONParse(text) as T;
 
+/** Random, so that no text can pass for a bigint. The library's own writer mistakes `a"12n` for one. */
+const MARK = randomId();
+const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
+
+const markBigint = (_key: string, value: unknown): unknown =>
+  typeof value === "bigint" ? MARK + value : value;
+
 export const stringifyJson = (value: unknown, indent?: number): string =>
-  JSONStringify(value, undefined, indent);
+  JSON.stringify(value ?? null, markBigint, indent).replace(MARKED, "$1");

@@ -22,7 +22,11 @@ test("registers with what it detects, and -d adds and replaces", async () => {
 
 test("gives each task a fresh directory, removed after, and never its token", async () => {
   const { startBot, submit, client, outputOf, env } = newFarm();
-  const secrets = { MUSTER_ADMIN_TOKEN: "admin-secret", MUSTER_REDIS: "redis-secret", COPY: env.MUSTER_TOKEN };
+  const secrets = {
+    MUSTER_ADMIN_TOKEN: "admin-secret",
+    MUSTER_REDIS: "redis-secret",
+    COPY: env.MUSTER_TOKEN,
+  };
   const bot = await startBot("worker", [], { env: { ...secrets, KEPT: "yes" } });
   for (let round = 0; round < 2; round++) {
     const id = await submit(command("test ! -e left-over && touch left-over && env"));
@@ -62,7 +66,10 @@ test("a cancel ends the whole process tree", async () => {
   const id = await submit(command(FAMILY.script));
   await eventually(async () => expect(pidsIn(await outputOf(id))).toHaveLength(FAMILY.size));
   await client.cancelTask(id);
-  expect(await client.waitForTask(id)).toMatchObject({ state: "canceled", attempts: [{ outcome: "canceled" }] });
+  expect(await client.waitForTask(id)).toMatchObject({
+    state: "canceled",
+    attempts: [{ outcome: "canceled" }],
+  });
   expect(pidsIn(await outputOf(id)).filter(isAlive)).toEqual([]);
 });
 
@@ -92,7 +99,11 @@ test("--capacity runs tasks side by side, and no more", async () => {
   const { startBot, submit, reaches, client } = newFarm();
   await startBot("worker", ["--capacity", "2"]);
   const [first, others] = [gate(), gate()];
-  const ids = [await submit(command(first.wait)), await submit(command(others.wait)), await submit(command(others.wait))];
+  const ids = [
+    await submit(command(first.wait)),
+    await submit(command(others.wait)),
+    await submit(command(others.wait)),
+  ];
   await reaches(ids[1]!, "running");
   expect((await client.getTask(ids[2]!)).state).toBe("queued");
   first.open();

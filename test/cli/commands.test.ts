@@ -20,13 +20,16 @@ describe("submit", () => {
     expect(parseJson(shown.stdout)).toMatchObject({ payload: { n: 9007199254740993n } });
   });
 
-  test.each(["[{}, {}]", '{"tasks": [{}, {}]}'])("reads the batch %s from standard input, once for a key", async (input) => {
-    const { start } = newFarm();
-    const submit = async () => (await start(["submit", "--idempotency-key", "k"], { input }).ended).stdout;
-    const first = await submit();
-    expect(lines(first)).toHaveLength(2);
-    expect(await submit()).toBe(first);
-  });
+  test.each(["[{}, {}]", '{"tasks": [{}, {}]}'])(
+    "reads the batch %s from standard input, once for a key",
+    async (input) => {
+      const { start } = newFarm();
+      const submit = async () => (await start(["submit", "--idempotency-key", "k"], { input }).ended).stdout;
+      const first = await submit();
+      expect(lines(first)).toHaveLength(2);
+      expect(await submit()).toBe(first);
+    },
+  );
 
   test.each([
     ["", "is empty"],
@@ -60,7 +63,10 @@ describe("wait", () => {
     const id = await submit({ tags: { pr: "7" } });
     expect((await muster("wait", id, "--timeout", "0.2")).code).toBe(124);
     await client.cancelTask(id);
-    expect(await muster("wait", "-t", "pr=7")).toMatchObject({ code: 1, stdout: `${id}  canceled: on request\n` });
+    expect(await muster("wait", "-t", "pr=7")).toMatchObject({
+      code: 1,
+      stdout: `${id}  canceled: on request\n`,
+    });
     expect(await muster("wait", "-t", "pr=8")).toMatchObject({ code: 1, stderr: oneLine("No task has") });
   });
 });
@@ -99,7 +105,14 @@ test("nobody's text puts a control character on the terminal", async () => {
   const id = await submit({ name: hostile, tags: { note: hostile }, payload: hostile });
   await client.poll({ pool, bot: "worker", maxTasks: 0, unhealthy: hostile });
   await client.cancelTask(id);
-  for (const args of [["tasks"], ["tasks", id], ["tasks", id, "--json"], ["wait", id], ["bots"], ["bots", "worker"]]) {
+  for (const args of [
+    ["tasks"],
+    ["tasks", id],
+    ["tasks", id, "--json"],
+    ["wait", id],
+    ["bots"],
+    ["bots", "worker"],
+  ]) {
     const { stdout } = await muster(...args);
     expect(stdout).toContain("title");
     expect(stdout.replaceAll("\n", "")).not.toMatch(/[\p{Cc}\u202e]/u);
@@ -172,8 +185,19 @@ test("pool changes, shows, resets, lists and deletes", async () => {
 
 test("a token is printed alone, holds to its role, and can be revoked", async () => {
   const { muster, json, start, pool } = newFarm();
-  const created = await muster("token", "create", "viewer", "--role", "read", "--pool", pool, "--expires", "1h");
-  const asViewer = (...args: string[]) => start(args, { env: { MUSTER_TOKEN: created.stdout }, input: "{}" }).ended;
+  const created = await muster(
+    "token",
+    "create",
+    "viewer",
+    "--role",
+    "read",
+    "--pool",
+    pool,
+    "--expires",
+    "1h",
+  );
+  const asViewer = (...args: string[]) =>
+    start(args, { env: { MUSTER_TOKEN: created.stdout }, input: "{}" }).ended;
   expect((await asViewer("tasks")).code).toBe(0);
   expect(await asViewer("submit")).toMatchObject({ code: 1, stderr: oneLine("read") });
   const listed = (await muster("token", "list")).stdout;

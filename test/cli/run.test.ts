@@ -12,13 +12,29 @@ async function farmWithBot() {
 
 test("shows the output, says nothing of its own, and exits with the command's code", async () => {
   const { muster } = await farmWithBot();
-  const ran = await muster("run", "-q", "-d", " Colour=RED", "-d", "cores>=1", "-e", "A=é", "--", "sh", "-c", "echo $A; exit 3");
+  const ran = await muster(
+    "run",
+    "-q",
+    "-d",
+    " Colour=RED",
+    "-d",
+    "cores>=1",
+    "-e",
+    "A=é",
+    "--",
+    "sh",
+    "-c",
+    "echo $A; exit 3",
+  );
   expect(ran).toEqual({ code: 3, stdout: "é\n", stderr: "" });
 });
 
 test("leaves flags after the program to the program, and keeps them out of the name", async () => {
   const { muster, client, pool } = await farmWithBot();
-  expect(await muster("run", "/bin/echo", "--pool", "secret")).toMatchObject({ code: 0, stdout: "--pool secret\n" });
+  expect(await muster("run", "/bin/echo", "--pool", "secret")).toMatchObject({
+    code: 0,
+    stdout: "--pool secret\n",
+  });
   expect((await client.listTasks({ pool })).items).toMatchObject([{ name: "echo" }]);
 });
 
@@ -67,7 +83,10 @@ test("SIGTERM cancels the running task and waits for its end", async () => {
   const run = start(["run", "--", "sh", "-c", "echo pid $$; exec sleep 120"]);
   await run.prints(/pid \d+\n/);
   run.child.kill("SIGTERM");
-  expect(await run.ended).toMatchObject({ code: 143, stderr: expect.stringContaining("canceled: on request") });
+  expect(await run.ended).toMatchObject({
+    code: 143,
+    stderr: expect.stringContaining("canceled: on request"),
+  });
   expect(pidsIn(run.output.stdout).map(isAlive)).toEqual([false]);
 });
 
@@ -80,7 +99,13 @@ test("cancels the task when its reader has gone", async () => {
 
 test("follows the task to another bot when the first is lost", async () => {
   const { start, startBot, bot, client, pool } = await farmWithBot();
-  const run = start(["run", "--", "sh", "-c", "echo on $MUSTER_BOT_NAME; [ $MUSTER_ATTEMPT = 2 ] || sleep 120"]);
+  const run = start([
+    "run",
+    "--",
+    "sh",
+    "-c",
+    "echo on $MUSTER_BOT_NAME; [ $MUSTER_ATTEMPT = 2 ] || sleep 120",
+  ]);
   await run.prints("on worker\n");
   bot.child.kill("SIGKILL");
   await client.removeBot("worker", { pool });

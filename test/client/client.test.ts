@@ -28,12 +28,28 @@ describe.each([
     const server = createServer(listener);
     await once(server.listen(0, "127.0.0.1"), "listening");
     onTestFinished(() => void server.close().closeAllConnections());
-    return connect({ url: `127.0.0.1:${(server.address() as AddressInfo).port}`, token: "t", transport, ...options });
+    return connect({
+      url: `127.0.0.1:${(server.address() as AddressInfo).port}`,
+      token: "t",
+      transport,
+      ...options,
+    });
   }
 
   test("a payload and a result keep their values", async () => {
     const { client, pool } = await setUp();
-    const value = [[], {}, null, 2n ** 63n - 1n, -9007199254740993n, 1.5, "12n", 'a"12n', "x:9007199254740993,", "é😀"];
+    const value = [
+      [],
+      {},
+      null,
+      2n ** 63n - 1n,
+      -9007199254740993n,
+      1.5,
+      "12n",
+      'a"12n',
+      "x:9007199254740993,",
+      "é😀",
+    ];
     const { id } = await client.submit({ pool, payload: value });
     const [task] = (await client.poll({ pool, bot: "b" })).tasks;
     expect(task!.payload).toEqual(value);
@@ -80,7 +96,9 @@ describe.each([
   test("an abort ends a wait with its own reason", async () => {
     const { client, submit } = await setUp();
     const signal = AbortSignal.timeout(50);
-    await expect(client.waitForTask(await submit(), { signal })).rejects.toMatchObject({ name: "TimeoutError" });
+    await expect(client.waitForTask(await submit(), { signal })).rejects.toMatchObject({
+      name: "TimeoutError",
+    });
   });
 
   test("allItems walks every page", async () => {
@@ -88,7 +106,8 @@ describe.each([
     const tags = { note: "a:b &c" };
     const { tasks } = await client.submitBatch(Array.from({ length: 5 }, () => ({ pool, tags })));
     const ids = [];
-    for await (const { id } of allItems((cursor) => client.listTasks({ pool, tags, limit: 2, cursor }))) ids.unshift(id);
+    for await (const { id } of allItems((cursor) => client.listTasks({ pool, tags, limit: 2, cursor })))
+      ids.unshift(id);
     expect(ids).toEqual(tasks.map(({ id }) => id));
   });
 
@@ -142,7 +161,9 @@ describe.each([
   });
 
   test.each([200, 302, 404])("another kind of server, answering %d, is named as such", async (status) => {
-    const client = await clientOf((_request, reply) => reply.writeHead(status, { location: "/" }).end("<html>"));
+    const client = await clientOf((_request, reply) =>
+      reply.writeHead(status, { location: "/" }).end("<html>"),
+    );
     await expect(client.stats()).rejects.toMatchObject({ code: "unexpected_reply", status });
   });
 });

@@ -28,7 +28,12 @@ test.each<[string, TaskHandler, string, unknown]>([
   ["a report", () => ({ outcome: "failed", result: [1] }), "failed", [1]],
   ["a rejection", () => Promise.reject(new Error("boom")), "failed", { error: "Error: boom" }],
   ["no report", () => "done" as never, "failed", { error: expect.stringContaining("A handler returns") }],
-  ["a huge result", () => ({ outcome: "succeeded", result: "x".repeat(5e6) }), "succeeded", { error: expect.stringContaining("dropped") }],
+  [
+    "a huge result",
+    () => ({ outcome: "succeeded", result: "x".repeat(5e6) }),
+    "succeeded",
+    { error: expect.stringContaining("dropped") },
+  ],
 ])("a handler that returns %s", async (_name, handler, state, result) => {
   const { client, submit } = startWorker(handler);
   expect(await client.waitForTask(await submit())).toMatchObject({ state, result });

@@ -10,8 +10,12 @@ test("a newer commit supersedes a pipeline, then survives the death of a bot and
   const { start, startBot, client, pool } = newFarm();
   const bots = await Promise.all(["a", "b", "c"].map((name) => startBot(name, ["--lease", "4"])));
   const journal = `${scratchDirectory()}/journal`;
-  const entries = (pattern: RegExp) => readFileSync(journal, "utf8").split("\n").filter((line) => pattern.test(line));
-  const tasksOf = async (commit: string) => (await client.listTasks({ pool, tags: { commit } })).items.reverse();
+  const entries = (pattern: RegExp) =>
+    readFileSync(journal, "utf8")
+      .split("\n")
+      .filter((line) => pattern.test(line));
+  const tasksOf = async (commit: string) =>
+    (await client.listTasks({ pool, tags: { commit } })).items.reverse();
 
   function push(commit: string) {
     const shards = gate();
@@ -21,7 +25,9 @@ test("a newer commit supersedes a pipeline, then survives the death of a bot and
       TEST: `${note("started $SHARD")}; ${shards.wait}; ${note("passed $SHARD")}`,
       DEPLOY: note("deployed"),
     };
-    const input = execFileSync("examples/pipeline.sh", ["main", commit], { env: { ...process.env, ...steps } }).toString();
+    const input = execFileSync("examples/pipeline.sh", ["main", commit], {
+      env: { ...process.env, ...steps },
+    }).toString();
     return { ...start(["submit", "--wait"], { input }), letShardsPass: shards.open };
   }
 
@@ -51,5 +57,11 @@ test("a newer commit supersedes a pipeline, then survives the death of a bot and
   expect(entries(/^new/)[0]).toBe("new built");
   expect(entries(/./).at(-1)).toBe("new deployed");
   expect(entries(/deployed/)).toHaveLength(1);
-  expect((await client.stats({ pool })).pools[0]!.tasks).toMatchObject({ blocked: 0, queued: 0, running: 0, succeeded: 11, canceled: 9 });
+  expect((await client.stats({ pool })).pools[0]!.tasks).toMatchObject({
+    blocked: 0,
+    queued: 0,
+    running: 0,
+    succeeded: 11,
+    canceled: 9,
+  });
 }, 120_000);

@@ -11,7 +11,9 @@ const newFarm = useFarm();
 describe.each(["bot.sh", "bot.py"])("%s", (file) => {
   function start() {
     const farm = newFarm();
-    launch(`examples/${file}`, ["example"], { env: { ...farm.env, LEASE_SECS: "4", TMPDIR: scratchDirectory() } });
+    launch(`examples/${file}`, ["example"], {
+      env: { ...farm.env, LEASE_SECS: "4", TMPDIR: scratchDirectory() },
+    });
     return farm;
   }
 
@@ -20,7 +22,9 @@ describe.each(["bot.sh", "bot.py"])("%s", (file) => {
     const slow = await submit({ payload: { command: 'sleep 5.5; echo "token: $MUSTER_TOKEN"' } });
     const failing = await submit({ payload: { command: ["sh", "-c", "exit 3"] } });
     const empty = await submit();
-    expect((await client.waitForTask(slow)).attempts).toMatchObject([{ bot: "example", outcome: "succeeded" }]);
+    expect((await client.waitForTask(slow)).attempts).toMatchObject([
+      { bot: "example", outcome: "succeeded" },
+    ]);
     expect(await outputOf(slow)).toBe("token: \n");
     expect(await client.waitForTask(failing)).toMatchObject({ state: "failed", result: { exitCode: 3 } });
     expect(await client.waitForTask(empty)).toMatchObject({ state: "failed", reason: null });
@@ -32,12 +36,16 @@ describe.each(["bot.sh", "bot.py"])("%s", (file) => {
     const id = await submit({ payload: { command: `sleep 120 & echo $! >${pidFile}; wait` } });
     await eventually(() => expect(readFileSync(pidFile, "utf8")).toContain("\n"));
     await client.cancelTask(id);
-    expect(await client.waitForTask(id)).toMatchObject({ state: "canceled", result: { exitCode: expect.any(Number) } });
+    expect(await client.waitForTask(id)).toMatchObject({
+      state: "canceled",
+      result: { exitCode: expect.any(Number) },
+    });
     expect(isAlive(Number(readFileSync(pidFile, "utf8")))).toBe(false);
   });
 
   test("exits on a bad token", async () => {
-    const ended = await launch(`examples/${file}`, [], { env: { ...newFarm().env, MUSTER_TOKEN: "wrong" } }).ended;
+    const ended = await launch(`examples/${file}`, [], { env: { ...newFarm().env, MUSTER_TOKEN: "wrong" } })
+      .ended;
     expect(ended).toMatchObject({ code: 1, stderr: expect.stringMatching(/^.*token.*\n$/) });
   });
 });
@@ -55,8 +63,11 @@ test("ci-job.sh runs a command in a checkout of its commit, and ends with its co
   const [repository, bin] = [scratchDirectory(), scratchDirectory()];
   writeFileSync(`${bin}/muster`, `#!/bin/sh\nexec "${process.execPath}" "${MUSTER}" "$@"\n`, { mode: 0o755 });
   writeFileSync(`${repository}/check`, 'echo "checked $1"; exit 4');
-  const commit = "git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm test";
-  execFileSync("sh", ["-ec", `git init -q; git remote add origin "$PWD"; git add .; ${commit}`], { cwd: repository });
+  const commit =
+    "git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm test";
+  execFileSync("sh", ["-ec", `git init -q; git remote add origin "$PWD"; git add .; ${commit}`], {
+    cwd: repository,
+  });
 
   const options = { env: { ...env, PATH: `${bin}:${process.env.PATH}` }, cwd: repository };
   const ended = await launch(resolve("examples/ci-job.sh"), ["sh", "check", "two words"], options).ended;
