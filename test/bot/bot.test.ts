@@ -142,11 +142,7 @@ test("a second signal stops the task and gives it back, with no attempt spent", 
   const id = await submit(command("echo pid $$; exec sleep 120"));
   await printed(id, "\n");
   const pids = pidsIn(await outputOf(id));
-  await eventually(() => {
-    bot.child.kill("SIGINT");
-    expect(bot.output.stdout).toContain("Stopping");
-  });
-  await bot.ended;
+  await bot.signalTwice();
   expect(await client.getTask(id)).toMatchObject({ state: "queued", attempts: [] });
   expect(pids.map(isAlive)).toEqual([false]);
 });

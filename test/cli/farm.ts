@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { connect, type TaskInput, type TaskState } from "../../src/client/index.ts";
 import { eventually, scratchDirectory } from "../bot/processes.ts";
@@ -44,7 +45,14 @@ export function farmOn({ url, token }: { url: string; token: string }) {
     const workDir = scratchDirectory();
     const bot = start(["bot", "--name", name, "--work-dir", workDir, "--grace", "0.2", ...flags], options);
     await bot.prints(" is ready ");
-    return { ...bot, name, workDir };
+    async function signalTwice() {
+      bot.child.kill("SIGINT");
+      await bot.prints("Draining");
+      await sleep(300); // Two signals closer together count as one.
+      bot.child.kill("SIGINT");
+      expect((await bot.ended).code).toBe(0);
+    }
+    return { ...bot, workDir, signalTwice };
   }
 
   async function outputOf(id: string) {

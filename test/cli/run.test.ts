@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { eventually, isAlive, pidsIn } from "../bot/processes.ts";
+import { isAlive, pidsIn } from "../bot/processes.ts";
 import { MUSTER } from "../support/process.ts";
 import { gate, launch, useFarm } from "./farm.ts";
 
@@ -122,11 +122,7 @@ test("shows all of a new start after a bot gave the task back", async () => {
   const script = 'echo "on $MUSTER_BOT_NAME"; [ $MUSTER_BOT_NAME != worker ] || sleep 120';
   const run = start(["run", "--", "sh", "-c", script]);
   await run.prints("on worker\n");
-  await eventually(() => {
-    bot.child.kill("SIGTERM");
-    expect(bot.output.stdout).toContain("Stopping");
-  });
-  await bot.ended;
+  await bot.signalTwice();
   await startBot("a-spare-with-a-long-name");
   expect(await run.ended).toMatchObject({ code: 0, stdout: "on worker\non a-spare-with-a-long-name\n" });
 });
