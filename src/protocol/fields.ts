@@ -15,7 +15,16 @@ export function reading<In, Out>(read: (input: In) => Out): (input: In, context:
     } catch (error) {
       if (!(error instanceof Invalid)) throw error;
       const { message, path, tooLarge } = error;
-      context.issues.push({ code: "custom", input, message, path: [...path], params: { tooLarge } });
+      // Parsing goes on past a missing field, to find a misspelling of it.
+      const isMissing = input === undefined;
+      context.issues.push({
+        code: "custom",
+        input,
+        message,
+        path: [...path],
+        params: { tooLarge },
+        continue: isMissing,
+      });
       return z.NEVER;
     }
   };
@@ -57,6 +66,7 @@ export function listOf<S extends z.ZodType>(
   least = 0,
 ): z.ZodType<z.output<S>[], z.input<S>[]> {
   const bounded = reading((input: unknown) => {
+    if (input === undefined) throw new Invalid("is required");
     if (Array.isArray(input) && input.length > most)
       throw new Invalid(`has ${showCount(input.length)} items; the limit is ${showCount(most)}`);
     return input;

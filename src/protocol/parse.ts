@@ -11,7 +11,11 @@ const TYPE_NAMES: Record<string, string> = {
   object: "an object",
   string: "a string",
 };
-const SECRET_FIELDS = new Set<PropertyKey | undefined>(["secret", "lease", "webhook"]);
+/** Text given for one of these is never quoted. Undefined stands for the whole body. */
+const SECRET_FIELDS = new Set<PropertyKey | undefined>(["webhook", undefined]);
+
+/** A body can hold a million faults, and wording each would stall the server. */
+const FIRST_FAULT_ONLY = { abortEarly: true, reportInput: false };
 
 function pathName(path: Path): string {
   const parts = path.map((part) => {
@@ -27,7 +31,8 @@ const valueAt = (input: unknown, path: Path): unknown =>
 function complaint(issue: z.core.$ZodIssue, value: unknown): string {
   if (issue.code === "custom" || issue.code === "unrecognized_keys") return issue.message;
   if (value === undefined) return "is required";
-  const given = SECRET_FIELDS.has(issue.path.at(-1)) ? "" : `, not ${show(value)}`;
+  const mayBeSecret = typeof value === "string" && SECRET_FIELDS.has(issue.path.at(-1));
+  const given = mayBeSecret ? "" : `, not ${show(value)}`;
   switch (issue.code) {
     case "invalid_type":
       return `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}${given}`;
@@ -57,7 +62,7 @@ function firstFault(issues: z.core.$ZodIssue[], input: unknown): Invalid {
 
 /** The parsed input, or a Problem that names the field, the value and the fix. `whole` names the input itself. */
 export function parse<S extends z.ZodType>(schema: S, input: unknown, whole = "The body"): z.output<S> {
-  const parsed = schema.safeParse(input);
+  const parsed = schema.safeParse(input, FIRST_FAULT_ONLY);
   if (parsed.success) return parsed.data;
   throw refusal(firstFault(parsed.error.issues, input), whole);
 }
@@ -73,7 +78,7 @@ export function parseBody<S extends z.ZodType>(schema: S, text: string, isMergeP
 
 /** Parses part of a field from inside that field's reader. */
 export function parsePart<S extends z.ZodType>(schema: S, input: unknown): z.output<S> {
-  const parsed = schema.safeParse(input);
+  const parsed = schema.safeParse(input, FIRST_FAULT_ONLY);
   if (parsed.success) return parsed.data;
   throw firstFault(parsed.error.issues, input);
 }
