@@ -4,7 +4,15 @@
 //   start  both
 //   test   both, and the programs that the tests drive
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -90,11 +98,29 @@ function build() {
   writeFileSync(stamp, "");
 }
 
+/**
+ * To prepare `npm install --global git+URL`, npm links its temporary clone into place, installs
+ * through the link, and deletes the clone. Returns that link, if this is such a run.
+ */
+function linkToTemporaryClone() {
+  const {
+    _PACOTE_NO_PREPARE_: isGitInstall,
+    npm_config_global: isGlobal,
+    npm_config_global_prefix: prefix,
+  } = process.env;
+  if (!isGitInstall || isGlobal !== "true") return undefined;
+  const link = `${prefix}/lib/node_modules/muster-scheduler`;
+  return lstatSync(link, { throwIfNoEntry: false })?.isSymbolicLink() ? link : undefined;
+}
+
 const goal = process.argv[2];
 if (goal !== "build") installPrograms(goal === "test" ? [REDIS, ...TEST_TOOLS] : [REDIS]);
 if (goal === "redis") {
   say('Redis is installed. Start the server with "muster serve".');
 } else {
+  const link = linkToTemporaryClone();
+  if (link) unlinkSync(link);
   installPackages();
   build();
+  if (link && !run("npm", "install", "--global", "--install-links", ".")) fail("npm install failed.");
 }
