@@ -1,0 +1,32 @@
+# Scales a Deployment of Linux bots to the work that they could do.
+# First: kubectl create secret generic muster-read --from-literal=token=A_READ_TOKEN
+apiVersion: keda.sh/v1alpha1
+kind: TriggerAuthentication
+metadata:
+  name: muster-read
+spec:
+  secretTargetRef:
+    - { parameter: token, name: muster-read, key: token }
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: linux-bots
+spec:
+  scaleTargetRef:
+    # A bot finishes its tasks on SIGTERM: set the pod's terminationGracePeriodSeconds to the longest task.
+    name: linux-bots
+  minReplicaCount: 0
+  maxReplicaCount: 50
+  pollingInterval: 10
+  triggers:
+    - type: metrics-api
+      authenticationRef:
+        name: muster-read
+      metadata:
+        # List every dimension that these bots have: a task that needs another is not counted.
+        url: http://muster:8470/v1/backlog?pool=default&dimension=os:linux&dimension=arch:x64
+        valueLocation: demand
+        # One bot's capacity. KEDA runs demand / targetValue bots, rounded up.
+        targetValue: "4"
+        authMode: bearer

@@ -1,0 +1,53 @@
+import type { VNode } from "preact";
+import { Empty } from "./parts/page.tsx";
+import { Shell } from "./parts/shell.tsx";
+import { href, type Route, route } from "./state/route.ts";
+import { session } from "./state/session.ts";
+import { BotView } from "./views/bot.tsx";
+import { BotsView } from "./views/bots.tsx";
+import { DryRunView } from "./views/dry-run.tsx";
+import { GroupsView } from "./views/groups.tsx";
+import { Overview } from "./views/overview.tsx";
+import { PoolsView } from "./views/pools.tsx";
+import { QueueView } from "./views/queue.tsx";
+import { QueuesView } from "./views/queues.tsx";
+import { SignIn } from "./views/sign-in.tsx";
+import { TaskView } from "./views/task.tsx";
+import { TasksView } from "./views/tasks.tsx";
+
+function viewOf({ pool, section, id, query }: Route): VNode {
+  if (!pool) return <PoolsView isLanding={section !== "pools"} />;
+  const place = { pool, query };
+  switch (section) {
+    case "":
+      return <Overview {...place} />;
+    case "queues":
+      return id ? <QueueView {...place} id={id} /> : <QueuesView {...place} />;
+    case "tasks":
+      return id ? <TaskView {...place} id={id} /> : <TasksView {...place} />;
+    case "bots":
+      return id ? <BotView {...place} id={id} /> : <BotsView {...place} />;
+    case "groups":
+      return <GroupsView {...place} />;
+    case "dry-run":
+      return <DryRunView {...place} />;
+    default:
+      return (
+        <Empty icon="search" title="There is no such page">
+          <a href={href(pool)}>Go to the overview</a>
+        </Empty>
+      );
+  }
+}
+
+export function App(): VNode | null {
+  const current = session.use();
+  const place = route.use();
+  if (current.status === "signed-out") return <SignIn problem={current.problem} />;
+  if (current.status === "checking") return null;
+  return (
+    <Shell route={place} identity={current.identity}>
+      {viewOf(place)}
+    </Shell>
+  );
+}

@@ -1,0 +1,49 @@
+import type { Page } from "../../protocol/index.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { normalizeName } from "../../protocol/names.ts";
+import type { Query } from "./route.ts";
+
+const ROWS = 50;
+/** One search reads no more pages than this; the next page of results goes on from there. */
+const MOST_PAGES = 20;
+
+export interface Found<Item> {
+  items: Item[];
+  /** The parameters of the following page, if there may be one. */
+  next?: Query;
+}
+
+/** A screenful of a list. `matches` is for filters that the API lacks, which are applied here. */
+export async function findRows<Item>(
+  fetchPage: (page: { limit: number; cursor?: string }) => Promise<Page<Item>>,
+  from: Query,
+  matches?: (item: Item) => boolean,
+): Promise<Found<Item>> {
+  const items: Item[] = [];
+  let { cursor } = from;
+  let skip = Number(from.skip) || 0;
+  for (let pages = 0; pages < MOST_PAGES && items.length < ROWS; pages++) {
+    const page = await fetchPage({ limit: matches ? LIMITS.pageItems : ROWS, cursor });
+    for (const [index, item] of page.items.entries()) {
+      if (index < skip || matches?.(item) === false) continue;
+      if (items.length === ROWS) return { items, next: { cursor, skip: String(index) } };
+      items.push(item);
+    }
+    if (page.nextCursor === null) return { items };
+    cursor = page.nextCursor;
+    skip = 0;
+  }
+  return { items, next: { cursor } };
+}
+
+/** Whether some of the texts hold each word that was typed. Undefined if nothing was. */
+export function wordFilter(typed = ""): ((texts: string[]) => boolean) | undefined {
+  const words = normalizeName(typed)
+    .replace(/\s*=\s*/g, "=")
+    .split(/[\s,]+/)
+    .filter(Boolean);
+  if (words.length === 0) return undefined;
+  const holds = (text: string, word: string): boolean =>
+    text.includes(word) || text.includes(word.replace(":", "="));
+  return (texts) => words.every((word) => texts.some((text) => holds(text, word)));
+}

@@ -1,0 +1,56 @@
+import type { VNode } from "preact";
+import type { Explanation, NeedReport } from "../../protocol/index.ts";
+import { duration, plural, WAIT_REASONS } from "../format.ts";
+import { Badge, Chips, TaskLink, toneOfReason } from "../parts/marks.tsx";
+import { Notice } from "../parts/page.tsx";
+import { type Column, Table } from "../parts/table.tsx";
+
+const MOST_BLOCKERS = 5;
+
+const NEED_COLUMNS: Column<NeedReport>[] = [
+  { title: "Need", cell: ({ key, value }) => <Chips pairs={{ [key]: value }} /> },
+  {
+    title: "Met by",
+    cell: ({ bots }) => <Badge tone={bots > 0 ? "good" : "bad"}>{plural(bots, "live bot")}</Badge>,
+  },
+];
+
+const NEAREST_COLUMN: Column<NeedReport> = {
+  title: "Close spellings that bots have",
+  cell: ({ nearest }) => nearest.join(", ") || "–",
+};
+
+export function ExplanationCard({ pool, explanation }: { pool: string; explanation: Explanation }): VNode {
+  const { reason, message, matchingBots, ahead, blockedBy, estimatedWaitSecs, dimensions } = explanation;
+  const figures = [
+    plural(matchingBots, "matching bot"),
+    ahead > 0 && `${plural(ahead, "task")} ahead`,
+    Boolean(estimatedWaitSecs) && `about ${duration(estimatedWaitSecs)} to wait`,
+  ];
+  const title = (
+    <>
+      {WAIT_REASONS[reason]}
+      <span class="muted small">{figures.filter(Boolean).join(" · ")}</span>
+    </>
+  );
+  const hasNearest = dimensions.some(({ nearest }) => nearest.length > 0);
+  return (
+    <section class="card notices" aria-label="Explanation">
+      <Notice tone={toneOfReason(reason)} title={title}>
+        {message}
+        {reason === "concurrency" && (
+          <span class="row">
+            {blockedBy.slice(0, MOST_BLOCKERS).map((id) => (
+              <TaskLink key={id} pool={pool} id={id} />
+            ))}
+          </span>
+        )}
+      </Notice>
+      <Table
+        rows={dimensions}
+        columns={hasNearest ? [...NEED_COLUMNS, NEAREST_COLUMN] : NEED_COLUMNS}
+        keyOf={({ key, value }) => JSON.stringify([key, value])}
+      />
+    </section>
+  );
+}

@@ -1,0 +1,137 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { hasCode } from "../../client/error.ts";
+import { stringifyJson } from "../../client/json.ts";
+import type { Task } from "../../protocol/index.ts";
+import { dateTime, duration, END_REASONS, number } from "../format.ts";
+import { Chips, STATE_TONES, TaskLink } from "../parts/marks.tsx";
+import { Card, Facts, Heading, Loaded, Notice } from "../parts/page.tsx";
+import { useLive } from "../state/live.ts";
+import { href, type Place } from "../state/route.ts";
+import { TaskActions } from "./actions.tsx";
+import { ExplanationCard } from "./explanation.tsx";
+import { OutputCard } from "./output.tsx";
+import { TagLinks, TaskBadge, TaskTable } from "./tasks.tsx";
+import { Timeline } from "./timeline.tsx";
+
+const DEPENDENCIES_A_PAGE = 10;
+
+/** Those that it still waits for come first. */
+function Dependencies({ task, blockedBy }: { task: Task; blockedBy: string[] }): VNode {
+  const [count, setCount] = useState(DEPENDENCIES_A_PAGE);
+  const all = [...new Set([...blockedBy.filter((id) => task.dependsOn.includes(id)), ...task.dependsOn])];
+  const ids = all.slice(0, count);
+  const live = useLive(
+    async (client, options) => {
+      const ifKept = (error: unknown): undefined => {
+        if (!hasCode(error, "not_found")) throw error;
+      };
+      const tasks = await Promise.all(ids.map((id) => client.getTask(id, {}, options).catch(ifKept)));
+      return tasks.filter((each) => each !== undefined);
+    },
+    [ids.join()],
+  );
+  const rule = task.runIf === "ended" ? "must end first" : "must succeed first";
+  return (
+    <Card title="Depends on" aside={<span class="muted small">{`${number(all.length)} ${rule}`}</span>}>
+      <Loaded live={live}>
+        {(tasks) => <TaskTable tasks={tasks} empty={<p class="padded muted">They are no longer kept.</p>} />}
+      </Loaded>
+      {count < all.length && (
+        <div class="pager row">
+          <button class="button" onClick={() => setCount(count + DEPENDENCIES_A_PAGE)}>
+            Show more
+          </button>
+        </div>
+      )}
+    </Card>
+  );
+}
+
+function Details({ task }: { task: Task }): VNode {
+  const { pool, fallbacks, fallback, concurrency } = task;
+  const needs = fallbacks[fallback - 1]?.dimensions ?? task.dimensions;
+  return (
+    <Card title="Details">
+      <Facts
+        facts={{
+          Needs: (
+            <a href={href(pool, "queues", task.queue)}>
+              <Chips pairs={needs} none="Any bot" />
+            </a>
+          ),
+          Fallback:
+            fallbacks.length > 0 &&
+            (fallback > 0 ? `${fallback} of ${fallbacks.length}` : `${fallbacks.length} in reserve`),
+          Tags: Object.keys(task.tags).length > 0 && <TagLinks task={task} />,
+          Priority: `${task.priority}${task.front ? ", at the front" : ""}`,
+          Cost: `${number(task.cost)}${task.kind ? ` (${task.kind})` : ""}`,
+          Owner: task.owner,
+          "Concurrency key": concurrency && `${concurrency.key} (${concurrency.limit} at a time)`,
+          Attempts: `${task.attempts.length} of at most ${task.maxAttempts}`,
+          Timeouts: `${duration(task.queueTimeoutSecs)} queued, ${duration(task.timeoutSecs)} running`,
+          Submitted: dateTime(task.createdAt),
+          Ended: task.endedAt && dateTime(task.endedAt),
+          "Retry of": task.retryOf && <TaskLink pool={pool} id={task.retryOf} />,
+          "Result from": task.reusedFrom && <TaskLink pool={pool} id={task.reusedFrom} />,
+          "Result dropped": task.resultDropped,
+        }}
+      />
+      <Json label="Result" value={task.result} isOpen />
+      <Json label="Payload" value={task.payload} />
+    </Card>
+  );
+}
+
+/** A payload may hold secrets, so it stays shut until it is asked for. */
+function Json({ label, value, isOpen }: { label: string; value: unknown; isOpen?: boolean }): VNode | null {
+  if (value == null) return null;
+  return (
+    <details open={isOpen}>
+      <summary>{label}</summary>
+      <pre tabIndex={0}>{stringifyJson(value, 2)}</pre>
+    </details>
+  );
+}
+
+export function TaskView({ pool, id, query }: Place & { id: string }): VNode {
+  const live = useLive(
+    async (client, options) => {
+      const task = await client.getTask(id, {}, options);
+      const isWaiting = task.state === "queued" || task.state === "blocked";
+      return { task, explanation: isWaiting ? await client.explainTask(id, options) : undefined };
+    },
+    [id],
+  );
+  return (
+    <Loaded live={live}>
+      {({ task, explanation }) => (
+        <>
+          <Heading
+            title={task.name || "Task"}
+            badge={<TaskBadge task={task} />}
+            note={<span class="mono">{task.id}</span>}
+          >
+            <TaskActions task={task} />
+          </Heading>
+          <div class="columns">
+            <div class="stack">
+              {explanation && <ExplanationCard pool={pool} explanation={explanation} />}
+              {task.reason && (
+                <div class="card notices">
+                  <Notice tone={STATE_TONES[task.state]} title={END_REASONS[task.reason]} />
+                </div>
+              )}
+              <Timeline task={task} />
+              {task.attempts.length > 0 && <OutputCard task={task} query={query} />}
+              {task.dependsOn.length > 0 && (
+                <Dependencies task={task} blockedBy={explanation?.blockedBy ?? []} />
+              )}
+            </div>
+            <Details task={task} />
+          </div>
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,150 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useEffect } from "preact/hooks";
+import { parseTaskId } from "../../protocol/ids.ts";
+import type { Tags, TaskState, TaskSummary } from "../../protocol/index.ts";
+import { duration, secsBetween } from "../format.ts";
+import { readPairs, writePairs } from "../pairs.ts";
+import { Search, Tabs } from "../parts/filters.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { Ago, Badge, BotLink, Chips, StateBadge, TaskLink } from "../parts/marks.tsx";
+import { Card, Command, Empty, Heading, Loaded } from "../parts/page.tsx";
+import { type Column, Pager, Table } from "../parts/table.tsx";
+import { useLive } from "../state/live.ts";
+import { findRows } from "../state/paging.ts";
+import { href, hrefWith, type Place, replaceRoute } from "../state/route.ts";
+import { useStats } from "../state/stats.ts";
+
+const LATEST = 15;
+
+export const TaskBadge = ({ task }: { task: TaskSummary }): VNode =>
+  task.state === "running" && task.cancelRequested ? (
+    <Badge tone="warn">stopping</Badge>
+  ) : (
+    <StateBadge state={task.state} />
+  );
+
+export const TagLinks = ({ task: { pool, tags }, most }: { task: TaskSummary; most?: number }): VNode => (
+  <Chips
+    pairs={tags}
+    none=""
+    most={most}
+    linkTo={(key, value) => href(pool, "tasks", "", { tag: writePairs({ [key]: value }) })}
+  />
+);
+
+function lastRunSecs({ attempts }: TaskSummary): number | undefined {
+  const last = attempts.at(-1);
+  return last && secsBetween(last.startedAt, last.endedAt);
+}
+
+const COLUMNS: Column<TaskSummary>[] = [
+  { title: "Task", kind: "lead", cell: (task) => <TaskLink {...task} /> },
+  { title: "State", cell: (task) => <TaskBadge task={task} /> },
+  { title: "Tags", kind: "wide", cell: (task) => <TagLinks task={task} most={3} /> },
+  {
+    title: "Bot",
+    cell: ({ pool, attempts }) =>
+      attempts.length > 0 ? <BotLink pool={pool} bot={attempts.at(-1)!.bot} /> : "–",
+  },
+  { title: "Ran", kind: "number", cell: (task) => duration(lastRunSecs(task)) },
+  { title: "Submitted", kind: "number", cell: ({ createdAt }) => <Ago time={createdAt} /> },
+];
+
+export const TaskTable = ({ tasks, empty }: { tasks: TaskSummary[]; empty?: ComponentChildren }): VNode => (
+  <Table rows={tasks} columns={COLUMNS} keyOf={({ id }) => id} empty={empty} />
+);
+
+/** The newest tasks of a queue or a bot. */
+export function LatestTasks({
+  pool,
+  filter,
+}: {
+  pool: string;
+  filter: { queue?: string; bot?: string };
+}): VNode {
+  const live = useLive(
+    (client, options) => client.listTasks({ pool, ...filter, limit: LATEST }, options),
+    [],
+  );
+  return (
+    <Card title="Latest tasks" aside={<a href={href(pool, "tasks", "", filter)}>See all</a>}>
+      <Loaded live={live}>
+        {({ items }) => <TaskTable tasks={items} empty={<Empty icon="tasks" title="No recent tasks" />} />}
+      </Loaded>
+    </Card>
+  );
+}
+
+const readTags = (typed = ""): Tags =>
+  Object.fromEntries(Object.entries(readPairs(typed)).map(([key, values]) => [key, values.at(-1)!]));
+
+function NoTasks({ pool, query }: Place): VNode {
+  if (Object.keys(query).length > 0)
+    return (
+      <Empty icon="search" title="No task matches these filters">
+        <p>A tag or a bot's name must be typed in full.</p>
+        <a href={href(pool, "tasks")}>Clear the filters</a>
+      </Empty>
+    );
+  return (
+    <Empty icon="tasks" title="No tasks yet">
+      <p>Submit one and follow its output:</p>
+      <Command pool={pool} verb="run" rest="-- echo hello" />
+    </Empty>
+  );
+}
+
+export function TasksView({ pool, query }: Place): VNode {
+  const counts = useStats(pool)?.tasks;
+  const live = useLive(
+    async (client, options) => {
+      const { bot, queue, state } = query;
+      const filter = { pool, bot, queue, state: state as TaskState, tags: readTags(query.tag) };
+      return findRows((page) => client.listTasks({ ...filter, ...page }, options), query);
+    },
+    [query],
+  );
+  useEffect(() => {
+    const pasted = parseTaskId(query.tag ?? "");
+    if (pasted) replaceRoute(href(pasted.pool, "tasks", `${pasted.pool}-${pasted.id}`));
+  }, [query.tag]);
+
+  // The pool's counts of final states take in tasks that are no longer kept, and none is filtered.
+  const shown = query.tag || query.bot || query.queue ? undefined : counts;
+  const choices = [
+    { label: "All" },
+    { value: "blocked", label: "Blocked", count: shown?.blocked },
+    { value: "queued", label: "Queued", count: shown?.queued },
+    { value: "running", label: "Running", count: shown?.running },
+    { value: "succeeded", label: "Succeeded" },
+    { value: "failed", label: "Failed" },
+    { value: "canceled", label: "Canceled" },
+    { value: "expired", label: "Expired" },
+  ];
+  return (
+    <>
+      <Heading title="Tasks">
+        {query.queue && (
+          <a class="button" href={hrefWith({ queue: undefined })} title="Show every queue">
+            In one queue <Icon name="close" />
+          </a>
+        )}
+        <Search name="tag" query={query} label="Filter by tag" placeholder="tag=value, or a task's id" />
+        <Search name="bot" query={query} label="Filter by bot" />
+      </Heading>
+      <div class="toolbar">
+        <Tabs name="state" query={query} choices={choices} />
+      </div>
+      <Card>
+        <Loaded live={live}>
+          {(found) => (
+            <>
+              <TaskTable tasks={found.items} empty={<NoTasks pool={pool} query={query} />} />
+              <Pager found={found} query={query} />
+            </>
+          )}
+        </Loaded>
+      </Card>
+    </>
+  );
+}
