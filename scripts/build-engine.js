@@ -1,10 +1,15 @@
 // Compiles src/engine and src/rules into the one script that runs inside Redis.
 import { mkdirSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import ts from "typescript";
 import { transpileProject } from "typescript-to-lua";
 
 let bundle = "";
-const { diagnostics } = transpileProject("src/engine/tsconfig.json", {}, (_file, lua) => (bundle = lua));
+const { diagnostics } = transpileProject(
+  resolve("src/engine/tsconfig.json"),
+  {},
+  (_file, lua) => (bundle = lua),
+);
 if (diagnostics.length > 0) {
   const host = { getCanonicalFileName: String, getCurrentDirectory: process.cwd, getNewLine: () => "\n" };
   console.error(ts.formatDiagnostics(diagnostics, host));

@@ -1,0 +1,53 @@
+// Where a pool has a control cost, each attempt also takes capacity on a bot that controls it.
+import { roomToControl } from "../../rules/control.ts";
+import { type Bot, bots, controllersKey, controllingKey, saveBot } from "../records/bot.ts";
+import { settings } from "../records/pool.ts";
+import type { AttemptNotes } from "../records/task.ts";
+import { list } from "../storage/redis.ts";
+import { find } from "../storage/table.ts";
+import { membersOf } from "../storage/writes.ts";
+
+const byStoredRoom: string[] = [];
+
+/** The controller with the most room that this call has not changed. */
+function roomiestUnchanged(): string | undefined {
+  for (let rank = 0; ; rank++) {
+    const name = byStoredRoom[rank] ?? list("ZREVRANGE", controllersKey, rank, rank)[0];
+    if (name === undefined) return undefined;
+    byStoredRoom[rank] = name;
+    if (!bots.changed.has(name)) return name;
+  }
+}
+
+function roomiestController(): Bot | undefined {
+  const unchanged = roomiestUnchanged();
+  let best = unchanged === undefined ? undefined : find(bots, unchanged);
+  for (const name of bots.changed) {
+    const bot = find(bots, name);
+    if (bot !== undefined && (best === undefined || roomToControl(bot) > roomToControl(best))) best = bot;
+  }
+  return best;
+}
+
+export function controllerRoom(): number {
+  const controller = roomiestController();
+  return controller === undefined ? 0 : roomToControl(controller);
+}
+
+export function assignController(task: string, runner: Bot): AttemptNotes["controller"] {
+  const cost = settings.policy.controlCost;
+  const controller = runner.role === "execution" ? roomiestController()! : runner;
+  controller.controlUsed += cost;
+  membersOf(controllingKey(controller.name)).set(task, true);
+  saveBot(controller);
+  return { name: controller.name, since: controller.since, cost };
+}
+
+/** An attempt outlives its controller, so there may be nobody to give the capacity back to. */
+export function freeController(task: string, held: NonNullable<AttemptNotes["controller"]>): void {
+  const controller = find(bots, held.name);
+  if (controller?.since !== held.since) return;
+  controller.controlUsed -= held.cost;
+  membersOf(controllingKey(controller.name)).set(task, false);
+  saveBot(controller);
+}

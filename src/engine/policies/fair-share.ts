@@ -1,0 +1,114 @@
+// In a fair pool the best priority goes first; within it, the owner with the least running cost for its
+// weight; then the one served longest ago.
+import { PRIORITY_STEP, priorityFloor } from "../../rules/queue-number.ts";
+import { heads } from "../records/lanes.ts";
+import { type Owner, pool, settings } from "../records/pool.ts";
+import { setTimer, TIMER } from "../records/timers.ts";
+import { now } from "../storage/call.ts";
+import { defineTable, find, prefetch, remove, save } from "../storage/table.ts";
+
+/** An owner that has run nothing for this long is as good as new. */
+const FORGET_AFTER_MS = 3_600_000;
+
+export const owners = defineTable<Owner>(
+  "owners",
+  ({ used, turn, servedAt }) => cmsgpack.pack([used, turn, servedAt]),
+  (packed) => {
+    const fields = cmsgpack.unpack(packed) as [number, number, number];
+    return { used: fields[0], turn: fields[1], servedAt: fields[2] };
+  },
+);
+
+export interface Share {
+  owner: Owner;
+  weight: number;
+}
+
+const sharesByLane = new LuaMap<string, Share>();
+
+export function ownerNameOf(lane: string): string {
+  return string.match(lane, "\t([^\t]*)$") ?? "";
+}
+
+function ownerNamed(name: string): Owner {
+  if (name === "") return pool.anonymous;
+  let owner = find(owners, name);
+  if (owner === undefined) {
+    owner = { used: 0, turn: 0, servedAt: 0 };
+    owners.records.set(name, owner);
+  }
+  return owner;
+}
+
+function loadShares(lanes: string[]): void {
+  const missing = lanes.filter((lane) => sharesByLane.get(lane) === undefined);
+  const names = missing.map((lane) => ownerNameOf(lane));
+  prefetch(owners, names);
+  const { weights } = settings.policy;
+  for (const at of $range(1, missing.length)) {
+    const name = names[at - 1]!;
+    sharesByLane.set(missing[at - 1]!, { owner: ownerNamed(name), weight: weights[name] ?? 1 });
+  }
+}
+
+export function shareOf(lane: string): Share {
+  if (sharesByLane.get(lane) === undefined) loadShares([lane]);
+  return sharesByLane.get(lane)!;
+}
+
+function goesFirst(left: Share, leftNumber: number, right: Share, rightNumber: number): boolean {
+  const lead = right.owner.used * left.weight - left.owner.used * right.weight;
+  if (lead !== 0) return lead > 0;
+  return left.owner.turn === right.owner.turn ? leftNumber < rightNumber : left.owner.turn < right.owner.turn;
+}
+
+export function outranksFairly(lane: string, number: number, other: string, otherNumber: number): boolean {
+  if (priorityFloor(number) !== priorityFloor(otherNumber)) return number < otherNumber;
+  return goesFirst(shareOf(lane), number, shareOf(other), otherNumber);
+}
+
+/** The lane whose turn it is, among those whose heads are known. */
+export function fairestLane(lanes: string[], lowest: number): string {
+  const nextPriority = priorityFloor(lowest) + PRIORITY_STEP;
+  let best = "";
+  let bestShare: Share | undefined;
+  let bestNumber = 0;
+  for (const at of $range(1, lanes.length)) {
+    const lane = lanes[at - 1]!;
+    const number = heads.get(lane)!;
+    if (number !== false && number < nextPriority) {
+      if (sharesByLane.get(lane) === undefined) {
+        loadShares(
+          lanes.filter((rival) => heads.get(rival) !== false && (heads.get(rival) as number) < nextPriority),
+        );
+      }
+      const share = sharesByLane.get(lane)!;
+      if (bestShare === undefined || goesFirst(share, number, bestShare, bestNumber)) {
+        best = lane;
+        bestShare = share;
+        bestNumber = number;
+      }
+    }
+  }
+  return best;
+}
+
+/** Running cost is counted in every pool, so that it is right at once when a pool turns fair. */
+export function chargeOwner(name: string | undefined, cost: number): void {
+  const owner = name === undefined ? pool.anonymous : ownerNamed(name);
+  if (name !== undefined) {
+    if (owner.servedAt === 0) setTimer(TIMER.owner, name, now + FORGET_AFTER_MS);
+    save(owners, name, owner);
+  }
+  owner.used += cost;
+  owner.servedAt = now;
+  if (cost > 0) owner.turn = pool.placements;
+}
+
+export function forgetOwnerIfIdle(name: string): void {
+  const owner = find(owners, name);
+  if (owner === undefined) return;
+  if (owner.used > 0 || owner.servedAt + FORGET_AFTER_MS > now)
+    setTimer(TIMER.owner, name, now + FORGET_AFTER_MS);
+  else remove(owners, name);
+}

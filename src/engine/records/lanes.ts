@@ -1,0 +1,129 @@
+// Each lane is a sorted set of tasks by queue number. One more set holds the head of every open lane.
+import { formatLane, type LaneTraits, parseLane } from "../../rules/lane.ts";
+import { COST_UNIT } from "../../rules/policy.ts";
+import { keyPrefix } from "../storage/call.ts";
+import { first, join, leave, type Line, lineNamed } from "../storage/line.ts";
+import { readAll } from "../storage/redis.ts";
+import { scoresOf } from "../storage/writes.ts";
+import { CHANGE, logChange } from "./changes.ts";
+import { settings } from "./pool.ts";
+import type { Task } from "./task.ts";
+
+export const headsKey = `${keyPrefix}heads`;
+
+/** Lanes' lowest numbers as this call has left them, and as it found them. False for an empty lane. */
+export const heads = new LuaMap<string, number | false>();
+const storedHeads = new LuaMap<string, string | false>();
+/** The lowest number added to a lane whose head has not been read. */
+const lowestAdded = new LuaMap<string, number>();
+const lines = new LuaMap<string, Line>();
+const traits = new LuaMap<string, LaneTraits>();
+
+/** Lanes that this call has changed, in the order that it first did. */
+export const changedLanes: string[] = [];
+const changed = new LuaSet<string>();
+
+export function laneOf(task: Task): string {
+  const { options, notes } = task;
+  const { order, agingMs } = settings.policy;
+  const owner = order === "fair" ? options.owner : undefined;
+  const cost = options.cost ?? COST_UNIT;
+  const plain =
+    cost === COST_UNIT &&
+    (notes.irregular ?? notes.avoid ?? owner ?? options.prefer ?? options.runsOnControl ?? agingMs) ===
+      undefined;
+  if (plain) return task.queue;
+  const runsOnControl = options.runsOnControl === true;
+  const prefer = options.prefer?.digest;
+  return formatLane({ queue: task.queue, cost, runsOnControl, avoid: notes.avoid, owner, prefer });
+}
+
+export function traitsOf(lane: string): LaneTraits {
+  let found = traits.get(lane);
+  if (found === undefined) {
+    found = parseLane(lane);
+    traits.set(lane, found);
+  }
+  return found;
+}
+
+export function laneKey(lane: string): string {
+  return `${keyPrefix}lane:${lane}`;
+}
+
+export function lineOf(lane: string): Line {
+  let line = lines.get(lane);
+  if (line === undefined) {
+    line = lineNamed(`lane:${lane}`);
+    lines.set(lane, line);
+  }
+  return line;
+}
+
+/** Notes a head that was read from the store. */
+export function noteHead(lane: string, stored: string | false): void {
+  storedHeads.set(lane, stored);
+  const added = lowestAdded.get(lane);
+  if (stored === false) {
+    heads.set(lane, added ?? false);
+    if (added !== undefined) lineOf(lane).exhausted = true;
+  } else {
+    const head = tonumber(stored)!;
+    heads.set(lane, added !== undefined && added < head ? added : head);
+  }
+}
+
+/** Reads, with one command, those heads that are not yet known. */
+export function loadHeads(lanes: string[]): void {
+  const missing: string[] = [];
+  for (const at of $range(1, lanes.length))
+    if (heads.get(lanes[at - 1]!) === undefined) missing.push(lanes[at - 1]!);
+  if (missing.length === 0) return;
+  readAll("ZMSCORE", headsKey, missing, storedHeads);
+  for (const lane of missing) noteHead(lane, storedHeads.get(lane)!);
+}
+
+export function headOf(lane: string): number | false {
+  if (heads.get(lane) === undefined) loadHeads([lane]);
+  return heads.get(lane)!;
+}
+
+/** Whether a lane whose head is known was empty when the call began. */
+export function wasEmpty(lane: string): boolean {
+  return storedHeads.get(lane) === false;
+}
+
+function noteChanged(lane: string): void {
+  changed.add(lane);
+  changedLanes.push(lane);
+}
+
+export function joinLane(lane: string, task: string, number: number): void {
+  if (!changed.has(lane)) noteChanged(lane);
+  join(lineOf(lane), task, number);
+  const head = heads.get(lane);
+  if (head === undefined) lowestAdded.set(lane, Math.min(number, lowestAdded.get(lane) ?? number));
+  else if (head === false || number < head) heads.set(lane, number);
+}
+
+export function leaveLane(lane: string, task: string, number: number): void {
+  if (!changed.has(lane)) noteChanged(lane);
+  const wasHead = headOf(lane) === number;
+  const line = lineOf(lane);
+  leave(line, task);
+  if (wasHead) heads.set(lane, first(line)?.number ?? false);
+}
+
+/** Mirrors hear of a lane when it opens, closes or gets a better head: only then can a bot's answer change. */
+export function settleLanes(): void {
+  loadHeads(changedLanes);
+  for (const lane of changedLanes) {
+    const stored = storedHeads.get(lane)!;
+    const before = stored === false ? false : tonumber(stored)!;
+    const head = heads.get(lane)!;
+    if (head !== before) {
+      scoresOf(headsKey).set(lane, head);
+      if (head === false || before === false || head < before) logChange(CHANGE.lane, lane);
+    }
+  }
+}

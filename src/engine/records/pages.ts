@@ -1,0 +1,63 @@
+// Tasks are numbered in pages. For each page a set holds the marks (states, queues, bots and tags) that its
+// tasks have had, so that a search skips most pages, at far less cost than an index entry for each task.
+import { keyPrefix, now } from "../storage/call.ts";
+import { defineTable, find, remove, save } from "../storage/table.ts";
+import { deleteKey, membersOf, scoresOf } from "../storage/writes.ts";
+import { pool } from "./pool.ts";
+import { clearTimer, TIMER } from "./timers.ts";
+
+export const PAGE_SIZE = 128;
+export const MARK = { state: "s", queue: "q", bot: "b", tag: "t" } as const;
+
+/** Page names, sorted as text. */
+export const pagesKey = `${keyPrefix}pages`;
+const erasedCounts = defineTable<number>("erased");
+const marksByPage = new LuaMap<string, LuaMap<string, boolean>>();
+
+/** Pages are named for the time, so an id is not used again even by a pool that was deleted and remade. */
+export function newTaskId(): string {
+  if (pool.page === 0 || pool.onPage === PAGE_SIZE) {
+    pool.page = Math.max(pool.page + 1, now);
+    pool.onPage = 0;
+    scoresOf(pagesKey).set(string.format("%011x", pool.page), 0);
+  }
+  pool.onPage++;
+  return string.format("%011x%02x", pool.page, pool.onPage - 1);
+}
+
+export function pageOf(task: string): string {
+  return string.sub(task, 1, -3);
+}
+
+/** Every id that a page can hold, newest first. */
+export function idsOn(page: string): string[] {
+  const ids: string[] = [];
+  for (const slot of $range(PAGE_SIZE - 1, 0, -1)) ids.push(string.format("%s%02x", page, slot));
+  return ids;
+}
+
+export function marksKey(page: string): string {
+  return `${keyPrefix}page:${page}`;
+}
+
+/** The marks that this call adds to a task's page. */
+export function marksOf(task: string): LuaMap<string, boolean> {
+  const page = string.sub(task, 1, -3);
+  let marks = marksByPage.get(page);
+  if (marks === undefined) {
+    marks = membersOf(marksKey(page));
+    marksByPage.set(page, marks);
+  }
+  return marks;
+}
+
+/** A page goes with the last of its tasks. */
+export function countErased(task: string): void {
+  const page = pageOf(task);
+  const erased = (find(erasedCounts, page) ?? 0) + 1;
+  if (erased < PAGE_SIZE) return save(erasedCounts, page, erased);
+  remove(erasedCounts, page);
+  scoresOf(pagesKey).set(page, false);
+  deleteKey(marksKey(page));
+  clearTimer(TIMER.page, page);
+}

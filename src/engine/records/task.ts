@@ -1,0 +1,196 @@
+import { COST_UNIT } from "../../rules/policy.ts";
+import { STORED_DEFAULTS } from "../../rules/task-defaults.ts";
+import { spend } from "../storage/budget.ts";
+import { defineTable, save } from "../storage/table.ts";
+import type { CancelReason, Fallback, Outcome, Reason, TaskOptions, TaskState } from "../wire/tasks.ts";
+import { CHANGE, logChange } from "./changes.ts";
+import { logEvent } from "./events.ts";
+import { MARK, marksOf } from "./pages.ts";
+import { pool } from "./pool.ts";
+import type { Text } from "./texts.ts";
+
+/** Bytes before `headEnd` and from `tailFrom` on are kept. `stored` is what they take in Redis. */
+export interface Output {
+  size: number;
+  headEnd: number;
+  tailFrom: number;
+  stored: number;
+}
+
+export interface AttemptNotes {
+  claimId?: string;
+  controller?: { name: string; since: number; cost: number };
+  timedOut?: true;
+  /** The bot has been told to stop, so its lease is extended no more. */
+  told?: true;
+  /** It ended without a word from its bot, which may still report. */
+  unreported?: true;
+  output?: Output;
+}
+
+export interface Attempt {
+  bot: string;
+  secret: string;
+  startedAt: number;
+  leaseUntil: number;
+  leaseMs: number;
+  delivery: number;
+  notes: AttemptNotes;
+  endedAt?: number;
+  outcome?: Outcome;
+}
+
+/** What happens to few tasks. */
+export interface TaskNotes {
+  front?: number;
+  /** Which fallback it is on, from 1. */
+  step?: number;
+  reason?: Reason;
+  /** Why it is to be canceled once its attempt ends. */
+  canceling?: CancelReason;
+  /** A request waits for its next change. */
+  watched?: true;
+  readyAt?: number;
+  avoid?: string;
+  avoidUntil?: number;
+  unjudged?: true;
+  /** It entered its queue later than it arrived, or not at the back. */
+  irregular?: true;
+  waitingFor?: number;
+  dependents?: number;
+  /** The dependents, by their place in its list, that have yet to learn of its end. */
+  untold?: { from: number; to: number };
+  holder?: string;
+  batchKey?: string;
+  reusedFrom?: string;
+  retriedAs?: string;
+  resultDropped?: string;
+}
+
+export interface Task {
+  id: string;
+  state: TaskState;
+  priority: number;
+  ticket: number;
+  createdAt: number;
+  /** 0 until it is first queued. */
+  queuedAt: number;
+  lengthAtEnqueue: number;
+  /** The hash of the needs of the step that it is on. */
+  queue: string;
+  label: Text;
+  needs: Text;
+  payload: Text;
+  options: TaskOptions<Text>;
+  notes: TaskNotes;
+  attempts: Attempt[];
+  endedAt?: number;
+  result?: Text;
+}
+
+// Records are packed by position: field names would double their size.
+function encode(task: Task): string {
+  const { attempts } = task;
+  const packed: unknown[] = [];
+  for (const at of $range(1, attempts.length)) {
+    const { bot, secret, startedAt, leaseUntil, leaseMs, delivery, notes, endedAt, outcome } =
+      attempts[at - 1]!;
+    packed[at - 1] = [bot, secret, startedAt, leaseUntil, leaseMs, delivery, notes, endedAt, outcome];
+  }
+  const { state, priority, ticket, createdAt, queuedAt, lengthAtEnqueue, queue, label, needs, payload } =
+    task;
+  // prettier-ignore
+  return cmsgpack.pack([
+    state, priority, ticket, createdAt, queuedAt, lengthAtEnqueue, queue, label, needs, payload,
+    task.options, task.notes, packed, task.endedAt, task.result,
+  ]);
+}
+
+function decodeAttempt(fields: never[]): Attempt {
+  return {
+    bot: fields[0]!,
+    secret: fields[1]!,
+    startedAt: fields[2]!,
+    leaseUntil: fields[3]!,
+    leaseMs: fields[4]!,
+    delivery: fields[5]!,
+    notes: fields[6]!,
+    endedAt: fields[7],
+    outcome: fields[8],
+  };
+}
+
+function decode(packed: string, id: string): Task {
+  const fields = cmsgpack.unpack(packed) as never[];
+  const attempts: unknown[] = fields[12]!;
+  for (const at of $range(1, attempts.length)) attempts[at - 1] = decodeAttempt(attempts[at - 1] as never[]);
+  return {
+    id,
+    state: fields[0]!,
+    priority: fields[1]!,
+    ticket: fields[2]!,
+    createdAt: fields[3]!,
+    queuedAt: fields[4]!,
+    lengthAtEnqueue: fields[5]!,
+    queue: fields[6]!,
+    label: fields[7]!,
+    needs: fields[8]!,
+    payload: fields[9]!,
+    options: fields[10]!,
+    notes: fields[11]!,
+    attempts: attempts as Attempt[],
+    endedAt: fields[13],
+    result: fields[14],
+  };
+}
+
+export const tasks = defineTable("tasks", encode, decode);
+
+export function saveTask(task: Task): void {
+  save(tasks, task.id, task);
+}
+
+/** Wakes the requests that wait on a task, on every server. They ask again if they need to. */
+export function wakeWatchers(task: Task): void {
+  if (!task.notes.watched) return;
+  task.notes.watched = undefined;
+  logChange(CHANGE.task, task.id);
+}
+
+/** Counts a task into a state, and makes that known. */
+export function enterState(task: Task, state: TaskState): void {
+  spend(1);
+  task.state = state;
+  pool.tasks[state]++;
+  marksOf(task.id).set(MARK.state + state, true);
+  logEvent(task.id, state, task.attempts.length);
+  if (task.notes.watched) wakeWatchers(task);
+  save(tasks, task.id, task);
+}
+
+export function setState(task: Task, state: TaskState): void {
+  pool.tasks[task.state]--;
+  enterState(task, state);
+}
+
+export function costOf(task: Task): number {
+  return task.options.cost ?? COST_UNIT;
+}
+
+export function lastAttempt(task: Task): Attempt | undefined {
+  return task.attempts[task.attempts.length - 1];
+}
+
+export function fallbackOf(task: Task): Fallback<Text> | undefined {
+  const { step } = task.notes;
+  return step === undefined ? undefined : task.options.fallbacks![step - 1];
+}
+
+export function queueDeadline(task: Task): number {
+  const step = fallbackOf(task) ?? task.options;
+  return task.queuedAt + (step.queueTimeoutMs ?? STORED_DEFAULTS.queueTimeoutMs);
+}
+
+export function timeoutOf(task: Task): number {
+  return task.options.timeoutMs ?? STORED_DEFAULTS.timeoutMs;
+}

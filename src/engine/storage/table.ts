@@ -1,0 +1,93 @@
+// Records packed into the fields of one hash. Each is read at most once in a call, and written once.
+import { keyPrefix } from "./call.ts";
+import { readAll, writeAll } from "./redis.ts";
+import { writes } from "./writes.ts";
+
+export interface Table<T> {
+  key: string;
+  encode: (this: void, record: T) => string;
+  decode: (this: void, packed: string, id: string) => T;
+  fetched: LuaMap<string, string | false>;
+  records: LuaMap<string, T | false>;
+  changed: LuaSet<string>;
+}
+
+const tables: Table<never>[] = [];
+
+/** Without a codec, records are packed with their field names. */
+export function defineTable<T>(
+  name: string,
+  encode?: Table<T>["encode"],
+  decode?: Table<T>["decode"],
+): Table<T> {
+  const defined: Table<T> = {
+    key: keyPrefix + name,
+    encode: encode ?? cmsgpack.pack,
+    decode: decode ?? ((packed) => cmsgpack.unpack(packed) as T),
+    fetched: new LuaMap(),
+    records: new LuaMap(),
+    changed: new LuaSet(),
+  };
+  tables.push(defined as unknown as Table<never>);
+  return defined;
+}
+
+/** A table whose records are strings. */
+export function defineTexts(name: string): Table<string> {
+  const same = (value: string): string => value;
+  return defineTable(name, same, same);
+}
+
+export function find<T>(from: Table<T>, id: string): T | undefined {
+  const known = from.records.get(id);
+  if (known !== undefined) return known === false ? undefined : known;
+  const packed = from.fetched.get(id) ?? (redis.call("HGET", from.key, id) as string | false);
+  const record = packed === false ? undefined : from.decode(packed, id);
+  from.records.set(id, record ?? false);
+  return record;
+}
+
+export function isFetched<T>(from: Table<T>, id: string): boolean {
+  return from.fetched.get(id) !== undefined || from.records.get(id) !== undefined;
+}
+
+/** Reads many records with one command. They are unpacked only if used. */
+export function prefetch<T>(from: Table<T>, ids: string[]): void {
+  const missing: string[] = [];
+  for (const id of ids) {
+    if (from.fetched.get(id) === undefined && from.records.get(id) === undefined) {
+      from.fetched.set(id, false);
+      missing.push(id);
+    }
+  }
+  readAll("HMGET", from.key, missing, from.fetched);
+}
+
+export function save<T>(into: Table<T>, id: string, record: T | false): void {
+  into.records.set(id, record);
+  into.changed.add(id);
+  writes.pending = true;
+}
+
+export function remove<T>(from: Table<T>, id: string): void {
+  save(from, id, false);
+}
+
+export function flushTables(): void {
+  for (const { key, encode, records, changed } of tables) {
+    const pairs: string[] = [];
+    const removed: string[] = [];
+    let length = 0;
+    for (const id of changed) {
+      const record = records.get(id)!;
+      if (record === false) removed.push(id);
+      else {
+        pairs[length] = id;
+        pairs[length + 1] = encode(record);
+        length += 2;
+      }
+    }
+    if (length > 0) writeAll("HSET", key, pairs);
+    if (removed.length > 0) writeAll("HDEL", key, removed);
+  }
+}

@@ -1,0 +1,97 @@
+// An attempt holds capacity from its start to its end. Both are counted here, side by side.
+import { countLeaseEnded } from "../policies/claim-ids.ts";
+import { assignController, freeController } from "../policies/control.ts";
+import { chargeOwner } from "../policies/fair-share.ts";
+import { countInGroups } from "../policies/groups.ts";
+import { type Bot, bots, heldKey, saveBot } from "../records/bot.ts";
+import { recordPlacement } from "../records/history.ts";
+import { noteHolderStarted } from "../records/holders.ts";
+import { MARK, marksOf } from "../records/pages.ts";
+import { pool, settings } from "../records/pool.ts";
+import { countInQueue, type Queue, queues } from "../records/queue.ts";
+import { type Attempt, costOf, setState, type Task, timeoutOf } from "../records/task.ts";
+import { setTimer, TIMER } from "../records/timers.ts";
+import { now } from "../storage/call.ts";
+import { find } from "../storage/table.ts";
+import { membersOf } from "../storage/writes.ts";
+import type { Outcome } from "../wire/tasks.ts";
+import type { Claim } from "../wire/writes.ts";
+import { dequeue } from "./enqueue.ts";
+
+export const attempts = { ended: false };
+
+function countAttempt(task: Task, bot: Bot, queue: Queue, change: 1 | -1): void {
+  const cost = costOf(task) * change;
+  if (pool.groupsRevision > 0) countInGroups(bot, queue, { running: change, used: cost });
+  bot.running += change;
+  bot.used += cost;
+  saveBot(bot);
+  membersOf(heldKey(bot.name)).set(task.id, change === 1);
+  queue.used += cost;
+  countInQueue(queue, 0, change);
+  pool.runningCost += cost;
+  chargeOwner(task.options.owner, cost);
+}
+
+export function timesOutAt(task: Task, attempt: Attempt): number {
+  return attempt.startedAt + timeoutOf(task);
+}
+
+/** When a silent bot loses the task. After an outage it gets a whole term to be heard. */
+export function lapsesAt(task: Task, attempt: Attempt): number {
+  const lapse = Math.max(attempt.leaseUntil, pool.resumedAt + attempt.leaseMs);
+  // A silent holder of a concurrency key may still be at work, which is what the key is to exclude.
+  const { concurrency } = task.options;
+  const guarded =
+    concurrency !== undefined && concurrency.supersede !== "all" && task.notes.canceling === undefined;
+  return guarded ? Math.max(lapse, timesOutAt(task, attempt)) : lapse;
+}
+
+export function setAttemptTimer(task: Task, attempt: Attempt): void {
+  const lapse = lapsesAt(task, attempt);
+  setTimer(TIMER.task, task.id, attempt.notes.timedOut ? lapse : Math.min(lapse, timesOutAt(task, attempt)));
+}
+
+export function extendLease(task: Task, attempt: Attempt, bot: Bot): void {
+  attempt.leaseUntil = now + attempt.leaseMs;
+  if (attempt.leaseUntil > bot.leasedUntil) bot.leasedUntil = attempt.leaseUntil;
+  setAttemptTimer(task, attempt);
+}
+
+export function startAttempt(task: Task, bot: Bot, { secret, leaseMs, claimId }: Claim): void {
+  const queue = dequeue(task);
+  recordPlacement(task, queue, bot.name);
+  countAttempt(task, bot, queue, 1);
+  const attempt: Attempt = {
+    bot: bot.name,
+    secret,
+    startedAt: now,
+    leaseUntil: 0,
+    leaseMs,
+    delivery: 1,
+    notes: {},
+  };
+  if (claimId !== undefined) attempt.notes.claimId = claimId;
+  if (settings.policy.controlCost > 0) attempt.notes.controller = assignController(task.id, bot);
+  if (task.notes.holder !== undefined) noteHolderStarted(task.notes.holder);
+  task.attempts.push(attempt);
+  extendLease(task, attempt, bot);
+  marksOf(task.id).set(MARK.bot + bot.name, true);
+  setState(task, "running");
+}
+
+/** Frees all that the attempt held, and returns its bot. The caller gives the task its next state. */
+export function endAttempt(task: Task, attempt: Attempt, outcome: Outcome | undefined): Bot {
+  const bot = find(bots, attempt.bot)!;
+  const { controller, claimId } = attempt.notes;
+  countAttempt(task, bot, find(queues, task.queue)!, -1);
+  if (controller !== undefined) freeController(task.id, controller);
+  if (claimId !== undefined) {
+    countLeaseEnded(bot.name, claimId);
+    attempt.notes.claimId = undefined;
+  }
+  attempt.endedAt = now;
+  attempt.outcome = outcome;
+  attempts.ended = true;
+  return bot;
+}

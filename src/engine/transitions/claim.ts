@@ -1,0 +1,145 @@
+// Gives a bot the best tasks that it may start.
+import { closureOf, isWantOfRoom, type Obstacle, obstacleTo } from "../../rules/obstacle.ts";
+import type { Ask, PoolRules } from "../../rules/policy.ts";
+import { serves } from "../../rules/profile.ts";
+import { heldBackBy } from "../../rules/reservations.ts";
+import { rememberClaim, replayClaim } from "../policies/claim-ids.ts";
+import { controllerRoom } from "../policies/control.ts";
+import { enrolQueue } from "../policies/groups.ts";
+import { nextLane } from "../policies/rank.ts";
+import { dropReservationFor, isReserved, reservationsAbove, reserve } from "../policies/reservations.ts";
+import type { Bot } from "../records/bot.ts";
+import { headOf, heads, laneOf, lineOf, traitsOf } from "../records/lanes.ts";
+import { pool, settings } from "../records/pool.ts";
+import { needsOf, queues } from "../records/queue.ts";
+import { fallbackOf, queueDeadline, type Task, tasks } from "../records/task.ts";
+import { lengthOf } from "../records/texts.ts";
+import { requestJob, TIMER } from "../records/timers.ts";
+import { mayContinue, spend, spendBytes } from "../storage/budget.ts";
+import { now } from "../storage/call.ts";
+import { first, upcoming } from "../storage/line.ts";
+import { find, isFetched, prefetch } from "../storage/table.ts";
+import type { Grant } from "../wire/tasks.ts";
+import type { Claim, Claimed, Idle } from "../wire/writes.ts";
+import { startAttempt } from "./attempt.ts";
+import { candidatesFor, profileOf } from "./candidates.ts";
+import { numberOf } from "./enqueue.ts";
+import { moveOn } from "./move-on.ts";
+import { watchTask } from "./watch.ts";
+
+export const examined = { lanes: 0 };
+
+const NO_GROUPS: number[] = [];
+
+interface Search {
+  bot: Bot;
+  claim: Claim;
+  rules: PoolRules;
+  grants: Grant[];
+  /** What stood between the bot and tasks that it matches. */
+  obstacles: LuaSet<Obstacle>;
+}
+
+function askOf(lane: string): Ask {
+  const { queue: hash, cost, runsOnControl, avoid } = traitsOf(lane);
+  if (settings.policy.groups.length === 0) return { cost, runsOnControl, avoid, groups: NO_GROUPS };
+  const queue = find(queues, hash)!;
+  enrolQueue(queue);
+  return { cost, runsOnControl, avoid, groups: queue.groups };
+}
+
+/** Whether the bot may start the task at this place. If it only lacks room, it may reserve some. */
+function mayStart({ bot, claim, rules, obstacles }: Search, lane: string, number: number): boolean {
+  const ask = askOf(lane);
+  const outranking = reservationsAbove(lane, number);
+  const obstacle = obstacleTo(rules, bot, ask, outranking);
+  if (obstacle === undefined) return true;
+  obstacles.add(obstacle);
+  const choosy = claim.task !== undefined || claim.queue !== undefined;
+  if (isWantOfRoom(obstacle) && !choosy && heldBackBy(outranking, bot, ask) === undefined) {
+    reserve(rules, bot, ask, lane);
+  }
+  return false;
+}
+
+function grant({ bot, claim, grants }: Search, task: Task, lane: string): void {
+  if (pool.gates.reservations.length > 0 && headOf(lane) === numberOf(task)) dropReservationFor(lane);
+  spendBytes(lengthOf(fallbackOf(task)?.payload ?? task.payload));
+  startAttempt(task, bot, claim);
+  grants.push([task.id, claim.secret, 1]);
+}
+
+function headTask(lane: string, wanted: number): Task {
+  const line = lineOf(lane);
+  const { id } = first(line, wanted)!;
+  if (!isFetched(tasks, id)) prefetch(tasks, upcoming(line));
+  return find(tasks, id)!;
+}
+
+/** Returns why the search is not finished, if it is not. */
+function takeInOrder(search: Search): Claimed | undefined {
+  const { bot, claim, grants } = search;
+  let candidates = candidatesFor(claim);
+  if (candidates !== undefined) examined.lanes += candidates.lanes.length;
+  while (grants.length < claim.maxTasks && closureOf(settings.policy, bot) === undefined) {
+    if (candidates === undefined) return { again: true };
+    const { lanes, horizon } = candidates;
+    const lane = nextLane(lanes);
+    const number = lane === undefined ? Infinity : (heads.get(lane) as number);
+    if (number > horizon) return { needsLanes: true };
+    if (lane === undefined) return undefined;
+
+    const task = mayStart(search, lane, number)
+      ? headTask(lane, (claim.maxTasks - grants.length) / lanes.length)
+      : undefined;
+    if (task === undefined) candidates.lanes = lanes.filter((other) => other !== lane);
+    else if (queueDeadline(task) > now) grant(search, task, lane);
+    else {
+      // Its fallback may open a lane for this very bot.
+      moveOn(task, "queue_timeout");
+      candidates = candidatesFor(claim);
+    }
+    spend(lanes.length / 200);
+    if (task !== undefined && !mayContinue()) return { again: true };
+  }
+  return undefined;
+}
+
+function takeNamed(search: Search, id: string): undefined {
+  const { claim } = search;
+  const task = find(tasks, id);
+  // No lane need change when this one task becomes available, so a poll that waits for it watches it.
+  if (task !== undefined && claim.waitMs > 0) watchTask(task);
+  if (task?.state === "queued" && queueDeadline(task) <= now) moveOn(task, "queue_timeout");
+  if (task?.state !== "queued" || task.queue !== (claim.queue ?? task.queue)) return;
+  if (!serves(needsOf(task.queue), profileOf(claim), claim.bot)) return;
+  const lane = laneOf(task);
+  if (mayStart(search, lane, numberOf(task))) grant(search, task, lane);
+}
+
+function idleReason({ bot, obstacles }: Search): Idle {
+  if (obstacles.has("reserved") || isReserved(bot)) return "reserved";
+  if (obstacles.has("busy")) return "at_capacity";
+  return obstacles.has("group_limit") ? "group_limit" : "no_work";
+}
+
+export function claimTasks(bot: Bot, claim: Claim): Claimed {
+  const { claimId, maxTasks } = claim;
+  const { policy } = settings;
+  const replayed = claimId === undefined || maxTasks === 0 ? undefined : replayClaim(bot.name, claimId);
+  if (replayed !== undefined) return { grants: replayed };
+  const closure = closureOf(policy, bot);
+  if (closure !== undefined || maxTasks === 0) return { idle: closure ?? "no_work" };
+  if (pool.sweep?.holdsClaims) {
+    requestJob(TIMER.sweep, "");
+    return { again: true };
+  }
+
+  const rules = { policy, gates: pool.gates, controllerRoom };
+  const search: Search = { bot, claim, rules, grants: [], obstacles: new LuaSet() };
+  const unfinished = claim.task === undefined ? takeInOrder(search) : takeNamed(search, claim.task);
+  const { grants } = search;
+  if (grants.length === 0) return unfinished ?? { idle: idleReason(search) };
+  if (claimId !== undefined) rememberClaim(bot.name, claimId, grants);
+  return { grants };
+}

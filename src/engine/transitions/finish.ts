@@ -1,0 +1,49 @@
+import { countReport } from "../policies/cooling.ts";
+import { bots, markSeen } from "../records/bot.ts";
+import { saveTask, tasks } from "../records/task.ts";
+import { now } from "../storage/call.ts";
+import { find } from "../storage/table.ts";
+import { writes } from "../storage/writes.ts";
+import type { TaskState } from "../wire/tasks.ts";
+import type { Finish, Refusal } from "../wire/writes.ts";
+import { endAttempt, timesOutAt } from "./attempt.ts";
+import { concludeAttempt } from "./retry.ts";
+
+export const reportedRunMs: number[] = [];
+
+/** The task's state after the report, or undefined if the lease has been lost. */
+export function takeReport(report: Finish): TaskState | undefined {
+  const task = find(tasks, report.task);
+  if (task === undefined) return undefined;
+  const { attempts } = task;
+  let number = attempts.length;
+  while (number > 0 && attempts[number - 1]!.secret !== report.secret) number--;
+  const attempt = attempts[number - 1];
+  if (attempt === undefined) return undefined;
+
+  const outcome = now >= timesOutAt(task, attempt) ? "timeout" : report.outcome;
+  if (attempt.endedAt === undefined) endAttempt(task, attempt, outcome);
+  else if (!attempt.notes.unreported) {
+    writes.pending = true;
+    return task.state;
+  } else if (task.endedAt === undefined && number === attempts.length) {
+    attempt.notes.unreported = undefined;
+    attempt.outcome = outcome;
+    attempt.endedAt = now;
+    saveTask(task);
+  } else return undefined;
+
+  reportedRunMs.push(now - attempt.startedAt);
+  const bot = find(bots, attempt.bot);
+  if (bot !== undefined) {
+    markSeen(bot);
+    if (bot.notes.errors !== undefined || report.outcome === "bot_error") countReport(bot, report.outcome);
+  }
+  concludeAttempt(task, attempt, report);
+  return task.state;
+}
+
+export function finish(report: Finish): { state: TaskState } | Refusal {
+  const state = takeReport(report);
+  return state === undefined ? { refused: "lease_lost" } : { state };
+}

@@ -1,0 +1,149 @@
+// Operations that change a pool: for each, what a server sends and what it gets back.
+import type { Closure } from "../../rules/obstacle.ts";
+import type { Policy, Role } from "../../rules/policy.ts";
+import type {
+  Delivery,
+  Grant,
+  Report,
+  Stop,
+  TaskDraft,
+  TaskEventView,
+  TaskFilter,
+  TaskState,
+} from "./tasks.ts";
+
+export type RefusalCode =
+  | "no_task"
+  | "no_bot"
+  | "lease_lost"
+  | "bot_replaced"
+  | "idempotency_conflict"
+  | "unknown_kind"
+  | "unknown_dependency"
+  | "pool_full"
+  | "too_many_queues"
+  | "store_full"
+  | "task_started"
+  | "tasks_queued"
+  | "tasks_unfinished"
+  | "output_gap";
+
+/** An operation that was refused has changed nothing. */
+export interface Refusal {
+  refused: RefusalCode;
+  subject?: string | number;
+}
+
+/** An operation that ran out of the call's budget: send it again for its next step. */
+export interface Step {
+  again?: boolean;
+}
+
+export interface LeaseKey {
+  task: string;
+  secret: string;
+}
+
+export interface Finish extends LeaseKey {
+  outcome: Report;
+  result?: string;
+  resultDropped?: string;
+}
+
+/** Bots that look alike, and the open lanes that the server knows them to match. Shared within a call. */
+export interface KindOfBot {
+  digest: string;
+  /** A Profile, as JSON. */
+  profile: string;
+  /** Left out when there are too many to send. */
+  lanes?: string[];
+}
+
+export interface Claim {
+  bot: string;
+  /** A place in the call's `kinds`. */
+  kind: number;
+  /** Open lanes that match this bot by its name. */
+  ownLanes?: string[];
+  maxTasks: number;
+  leaseMs: number;
+  secret: string;
+  claimId?: string;
+  session?: string;
+  queue?: string;
+  task?: string;
+  /** How much longer the poll will wait if it gets nothing. */
+  waitMs: number;
+}
+
+export interface Poll extends Claim {
+  role: Role;
+  capacity?: number;
+  unhealthy?: string;
+  finished?: Finish[];
+  leave?: true;
+}
+
+export type Idle = Closure | "reserved" | "group_limit" | "no_work";
+
+export interface Claimed extends Step {
+  grants?: Grant[];
+  /** Made from the grants last of all, so that no payload is kept for a replay. */
+  deliveries?: Delivery[];
+  idle?: Idle;
+  /** The claim needs its kind's lanes, however many they are. */
+  needsLanes?: true;
+  /** The bot has left or was removed. */
+  gone?: true;
+  /** For each finish, whether it was accepted. */
+  accepted?: boolean[];
+}
+
+export interface Submit {
+  tasks: TaskDraft[];
+  batch?: { key: string; fingerprint: string };
+  maxQueues: number;
+}
+
+export interface Submitted {
+  ids: string[];
+  states: TaskState[];
+  created: boolean;
+}
+
+export interface Notice extends TaskEventView {
+  tries: number;
+}
+
+type Done = Record<never, never>;
+
+export interface Writes {
+  submit: [Submit, Submitted];
+  poll: [Poll, Claimed];
+  claim: [Claim, Claimed];
+  heartbeat: [LeaseKey & { watch: boolean }, { stop?: Stop; leaseMs: number }];
+  finish: [Finish, { state: TaskState }];
+  release: [LeaseKey & { delivery?: number }, { state: TaskState }];
+  /** The bytes are the operation's attachment. */
+  appendOutput: [LeaseKey & { offset?: number; skip: boolean }, { offset: number }];
+  move: [{ task: string; priority?: number; front?: boolean }, Done];
+  cancel: [{ task: string; force: boolean }, Done];
+  cancelMatching: [
+    { filter: TaskFilter; running: boolean; before?: string },
+    { canceled: number; stillRunning: number; next?: string },
+  ];
+  erase: [{ task: string }, Step];
+  watch: [{ task: string }, { final: boolean }];
+  judge: [{ verdicts: [task: string, lane: string, hasBot: boolean][] }, Done];
+  stopAvoiding: [{ lane: string }, Step];
+  drainBot: [{ bot: string; by: string; reason?: string }, Done];
+  resumeBot: [{ bot: string }, Done];
+  removeBot: [{ bot: string }, Step];
+  hangUp: [{ bot: string }, Done];
+  recordDryRun: [{ id: string; bot?: string }, Done];
+  configure: [{ revision: number; policy: Policy; settings: string; regroup: boolean }, { outdated?: true }];
+  deletePool: [Done, Done];
+  takeNotices: [{ most: number; holdMs: number }, { notices: Notice[] }];
+  settleNotices: [{ settled: { task: string; error?: string }[] }, Done];
+  tick: [{ capacity?: { total: number; used: number } }, Done];
+}
