@@ -1,0 +1,18 @@
+export { backlog } from "./insight/backlog.ts";
+export { dryRun, explainTask } from "./insight/explain.ts";
+export { history } from "./insight/history.ts";
+export { getQueue, listQueues } from "./insight/queues.ts";
+export { poolSeries, poolStats } from "./insight/stats.ts";
+export type { CallFacts, Observer } from "./observer.ts";
+export { drainBot, getBot, listBots, removeBot, resumeBot } from "./operations/bots.ts";
+export { type Feed, followEvents } from "./operations/events.ts";
+export { finish, heartbeat, release } from "./operations/leases.ts";
+export { appendOutput, readOutput } from "./operations/output.ts";
+export { poll } from "./operations/poll.ts";
+export { deletePool, getPool, patchPool } from "./operations/pools.ts";
+export { retryTask } from "./operations/retry.ts";
+export { submitTasks } from "./operations/submit.ts";
+export { cancelTask, cancelTasks, deleteTask, getTask, listTasks, moveTask } from "./operations/tasks.ts";
+export type { Clock } from "./pool.ts";
+export { Scheduler } from "./scheduler.ts";
+export type { Caller } from "./waits.ts";

@@ -1,0 +1,29 @@
+// Small pieces of the sentences that explain a wait.
+import type { Dimensions } from "../../rules/match.ts";
+
+export const quote = (text: string): string => JSON.stringify(text);
+
+export const counted = (count: number, noun: string): string =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const needText = (key: string, value: string): string => `${key}=${value}`;
+
+/** The first few, and how many more there are. */
+export function listed(items: string[], total = items.length): string {
+  const shown = items.slice(0, 3);
+  return new Intl.ListFormat("en").format(
+    total > shown.length ? [...shown, `${total - shown.length} more`] : shown,
+  );
+}
+
+export function needsText(needs: Dimensions): string {
+  return listed(
+    Object.entries(needs).flatMap(([key, values]) => values.map((value) => needText(key, value))),
+  );
+}
+
+export function duration(ms: number): string {
+  const secs = Math.max(Math.ceil(ms / 1000), 1);
+  if (secs < 120) return counted(secs, "second");
+  return secs < 7200 ? counted(Math.round(secs / 60), "minute") : counted(Math.round(secs / 3600), "hour");
+}

@@ -1,0 +1,94 @@
+import type { BotDetails } from "../../engine/wire/reads.ts";
+import {
+  type Bot as BotReply,
+  type BotPage,
+  formatQueueId,
+  formatTaskId,
+  type ListBotsQuery,
+  nearest,
+  Problem,
+} from "../../protocol/index.ts";
+import { parseLane } from "../../rules/lane.ts";
+import { stateOf } from "../insight/fleet.ts";
+import { readAll } from "../insight/read-all.ts";
+import type { Bot } from "../mirror/types.ts";
+import type { Pool } from "../pool.ts";
+import type { Scheduler } from "../scheduler.ts";
+import { toAmount, toTime, toTimeOrNull } from "../units.ts";
+import { pageOfKeys } from "./cursor.ts";
+
+function replyOf({ name: pool, mirror }: Pool, bot: Bot, details: BotDetails): BotReply {
+  const { drain } = details;
+  const idsOf = (tasks: string[]): string[] => tasks.sort().map((id) => formatTaskId(pool, id));
+  const reservation = mirror.gates.reservations.find((each) => each.holdsBot && each.bot === bot.name);
+  const dimensions = Object.entries({ ...bot.kind.profile.has, id: [bot.name] });
+  return {
+    bot: bot.name,
+    pool,
+    state: stateOf(bot),
+    role: bot.role,
+    dimensions: Object.fromEntries(dimensions.sort(([left], [right]) => (left < right ? -1 : 1))),
+    onlyFor: bot.kind.profile.onlyFor,
+    capacity: bot.capacity === undefined ? null : toAmount(bot.capacity),
+    used: toAmount(bot.used + bot.controlUsed),
+    running: bot.running,
+    tasks: idsOf(details.tasks),
+    controlling: idsOf(details.controlling),
+    lastSeenAt: toTime(details.lastSeenAt),
+    drain: drain ? { by: drain.by, at: toTime(drain.at), reason: drain.reason ?? null } : null,
+    unhealthy: details.unhealthy ?? null,
+    coolingUntil: toTimeOrNull(details.coolingUntil),
+    reservedFor: reservation ? formatQueueId(pool, parseLane(reservation.lane).queue) : null,
+  };
+}
+
+async function describe(pool: Pool, all: string[]): Promise<BotReply[]> {
+  const details = await readAll(all, (names) => pool.channel.read("bots", { names }));
+  await pool.follower.catchUp();
+  return details.flatMap((each) => {
+    const bot = pool.mirror.bots.get(each.name);
+    return bot ? replyOf(pool, bot, each) : [];
+  });
+}
+
+export function noSuchBot({ name: pool, mirror }: Pool, name: string): Problem {
+  const [close] = nearest(name, mirror.bots.keys());
+  const hint = close ? `did you mean ${JSON.stringify(close)}?` : "check the name and the pool.";
+  return new Problem("not_found", `The pool "${pool}" has no bot ${JSON.stringify(name)}: ${hint}`);
+}
+
+export async function listBots(scheduler: Scheduler, query: ListBotsQuery): Promise<BotPage> {
+  const pool = await scheduler.syncedPool(query.pool);
+  const wanted = [...pool.mirror.bots.values()].filter((bot) => !query.state || stateOf(bot) === query.state);
+  const { items, nextCursor } = pageOfKeys(
+    wanted.map((bot) => bot.name),
+    query,
+  );
+  return { items: await describe(pool, items), nextCursor };
+}
+
+export async function getBot(scheduler: Scheduler, poolName: string, name: string): Promise<BotReply> {
+  const pool = scheduler.pool(poolName);
+  const [bot] = await describe(pool, [name]);
+  if (!bot) throw noSuchBot(pool, name);
+  return bot;
+}
+
+export async function drainBot(
+  scheduler: Scheduler,
+  pool: string,
+  bot: string,
+  drain: { by: string; reason?: string },
+): Promise<BotReply> {
+  await scheduler.pool(pool).channel.write("drainBot", { bot, ...drain });
+  return getBot(scheduler, pool, bot);
+}
+
+export async function resumeBot(scheduler: Scheduler, pool: string, bot: string): Promise<BotReply> {
+  await scheduler.pool(pool).channel.write("resumeBot", { bot });
+  return getBot(scheduler, pool, bot);
+}
+
+export async function removeBot(scheduler: Scheduler, pool: string, bot: string): Promise<void> {
+  while ((await scheduler.pool(pool).channel.write("removeBot", { bot })).again);
+}

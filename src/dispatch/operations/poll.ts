@@ -1,0 +1,130 @@
+// A poll reports, asks, and if it gets nothing waits until it is worth asking again.
+import type { Claimed, Poll } from "../../engine/wire/writes.ts";
+import type { JsonText, PollRequest } from "../../protocol/index.ts";
+import type { Waiter } from "../parking/waiter.ts";
+import type { Pool } from "../pool.ts";
+import type { Scheduler } from "../scheduler.ts";
+import { toMs, toUnits } from "../units.ts";
+import { deliveryJson } from "../views/task.ts";
+import type { Caller } from "../waits.ts";
+import { type Reports, sortReports, verdictsJson } from "./reports.ts";
+
+const hasTasks = (claimed: Claimed): boolean => (claimed.deliveries?.length ?? 0) > 0;
+const isUnfinished = (claimed: Claimed): boolean =>
+  claimed.again === true || claimed.needsLanes === true || claimed.deliveries?.length === 0;
+
+function sendPoll(pool: Pool, waiter: Waiter, reports: Reports | undefined): Promise<Claimed> {
+  const { role, capacity, unhealthy, leave, maxTasks } = waiter.request;
+  const input = (): Poll => {
+    const poll = pool.claims.of(waiter, maxTasks) as Poll;
+    poll.role = role;
+    if (capacity !== undefined) poll.capacity = toUnits(capacity);
+    if (unhealthy !== undefined) poll.unhealthy = unhealthy;
+    if (leave) poll.leave = true;
+    if (reports) poll.finished = reports.here;
+    return poll;
+  };
+  return pool.channel.write("poll", input, {
+    urgent: true,
+    weight: 1 + (reports?.here.length ?? 0),
+    bytes: reports?.bytes,
+  });
+}
+
+/** Asks again for as long as the engine could not finish answering. */
+async function finishAsking(
+  pool: Pool,
+  waiter: Waiter,
+  first: Claimed,
+  again: () => Promise<Claimed>,
+): Promise<Claimed> {
+  let claimed = first;
+  while (isUnfinished(claimed)) {
+    waiter.listsAllLanes ||= claimed.needsLanes === true;
+    await pool.follower.catchUp();
+    claimed = await again();
+  }
+  waiter.listsAllLanes = false;
+  return claimed;
+}
+
+async function waitForTasks(pool: Pool, waiter: Waiter, first: Claimed, caller: Caller): Promise<Claimed> {
+  const claim = (): Promise<Claimed> => pool.claim(waiter, waiter.request.maxTasks);
+  let claimed = first;
+  let expired = waiter.request.waitSecs === 0;
+  const dismiss = (): void => pool.parking.dismiss(waiter);
+  const timer = expired
+    ? undefined
+    : setTimeout(() => ((expired = true), dismiss()), waiter.deadline - performance.now());
+  const isSettled = (): boolean =>
+    hasTasks(claimed) || claimed.gone === true || caller.gone || pool.waits.stopped;
+  if (!expired) caller.onGone(dismiss);
+  try {
+    while (!expired && !isSettled()) {
+      if (!pool.follower.isCurrent) await pool.follower.catchUp();
+      const woken = expired || isSettled() ? undefined : await pool.parking.park(waiter, claimed);
+      // At the end of its wait it asks once more, so that its reason for being idle is fresh.
+      if (woken ?? !isSettled()) claimed = await finishAsking(pool, waiter, woken ?? (await claim()), claim);
+    }
+  } finally {
+    clearTimeout(timer);
+  }
+  // A retry is kept from this bot until a server has found that no other could take it.
+  if (!isSettled() && pool.arbiter.isBusy) {
+    await pool.arbiter.settled();
+    claimed = await finishAsking(pool, waiter, await claim(), claim);
+  }
+  return claimed;
+}
+
+/** Undoes what a poll did for a connection that has closed. If that fails, the leases lapse. */
+function abandon(pool: Pool, { request }: Waiter, { deliveries = [] }: Claimed): void {
+  const undoing: Promise<unknown>[] = deliveries.map(([task, secret, delivery]) =>
+    pool.channel.write("release", { task, secret, delivery }, { urgent: true }),
+  );
+  if (!pool.parking.hasPollOf(request.bot)) undoing.push(pool.channel.write("hangUp", { bot: request.bot }));
+  void Promise.allSettled(undoing);
+}
+
+function observe({ observer }: Scheduler, pool: Pool, { wokenAt }: Waiter, { deliveries }: Claimed): void {
+  if (!observer || !deliveries) return;
+  if (wokenAt !== undefined) observer.dispatched(pool.name, (performance.now() - wokenAt) / 1000);
+  for (const delivery of deliveries) observer.started(pool.name, delivery[7] / 1000);
+}
+
+export async function poll(scheduler: Scheduler, request: PollRequest, caller: Caller): Promise<JsonText> {
+  const pool = scheduler.pool(request.pool);
+  if (!pool.follower.poolExists) await scheduler.admit(pool);
+  const reports = request.finished.length === 0 ? undefined : sortReports(scheduler, request);
+  const since = performance.now();
+  const waiter: Waiter = {
+    request,
+    kind: pool.mirror.matching.holdKindOf(request.dimensions, request.onlyFor),
+    since,
+    deadline: since + toMs(request.waitSecs),
+    askedAt: -1,
+    listsAllLanes: false,
+    wokenFor: undefined,
+    wokenAt: undefined,
+    seat: undefined,
+  };
+  try {
+    const elsewhere = reports?.elsewhere && (await reports.elsewhere);
+    let claimed = await sendPoll(pool, waiter, reports);
+    const finished = reports
+      ? verdictsJson(request.finished, reports, claimed.accepted ?? [], elsewhere)
+      : "";
+    if (isUnfinished(claimed))
+      claimed = await finishAsking(pool, waiter, claimed, () => sendPoll(pool, waiter, undefined));
+    if (!hasTasks(claimed) && request.maxTasks > 0)
+      claimed = await waitForTasks(pool, waiter, claimed, caller);
+
+    if (caller.gone) abandon(pool, waiter, claimed);
+    else observe(scheduler, pool, waiter, claimed);
+    const tasks = claimed.deliveries?.map((delivery) => deliveryJson(pool.name, delivery)).join() ?? "";
+    const idle = tasks === "" ? `"${claimed.idle ?? "no_work"}"` : "null";
+    return `{"tasks":[${tasks}],"finished":[${finished}],"idle":${idle}}`;
+  } finally {
+    pool.mirror.matching.releaseKind(waiter.kind);
+  }
+}

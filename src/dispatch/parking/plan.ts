@@ -1,0 +1,184 @@
+// Shares out the tasks on offer among parked polls, on paper. Only those that get some are woken.
+import { costOn } from "../../rules/capacity.ts";
+import type { Dimensions } from "../../rules/match.ts";
+import { closureOf, isWantOfRoom, obstacleTo } from "../../rules/obstacle.ts";
+import type { Ask, PoolRules, Standing } from "../../rules/policy.ts";
+import { serves } from "../../rules/profile.ts";
+import { reservationFor } from "../../rules/reservations.ts";
+import { namesIn } from "../mirror/matching.ts";
+import type { Mirror } from "../mirror/mirror.ts";
+import type { Queue } from "../mirror/types.ts";
+import type { Benches } from "./benches.ts";
+import { compareRanks, type Rank, rankOf } from "./placement.ts";
+import type { Waiter } from "./waiter.ts";
+
+/** Tasks that are alike: those of an open lane, or some that are on their way to the engine. */
+export interface Offer {
+  lane?: string;
+  queue: Queue;
+  ask: Ask;
+  wishes: Dimensions[];
+  count: number;
+}
+
+export interface Share {
+  tasks: number;
+  lane?: string;
+  /** The bot as it would be with those tasks. */
+  standing: Standing;
+}
+
+interface Contender {
+  waiter: Waiter;
+  rank: Rank;
+  /** The others on its bench, one of whom comes forward when it has been served. */
+  behind?: Iterator<Waiter>;
+}
+
+/** Whether a bot that cannot start the next task of a lane would reserve room for it by asking. */
+export function wouldReserve(rules: PoolRules, bot: Standing, ask: Ask, lane: string): boolean {
+  const obstacle = obstacleTo(rules, bot, ask, []);
+  return (
+    obstacle !== undefined && isWantOfRoom(obstacle) && reservationFor(rules, bot, ask, lane) !== undefined
+  );
+}
+
+export class Plan {
+  /** In the order that they should ask. */
+  readonly shares = new Map<Waiter, Share>();
+  readonly #mirror: Mirror;
+  readonly #benches: Benches;
+  readonly #version: number;
+  readonly #rules: PoolRules;
+
+  constructor(mirror: Mirror, benches: Benches, version: number) {
+    this.#mirror = mirror;
+    this.#benches = benches;
+    this.#version = version;
+    const { policy, gates, controllerRoom } = mirror;
+    this.#rules = {
+      policy,
+      controllerRoom,
+      gates: { ...gates, usage: gates.usage.map((load) => ({ ...load })) },
+    };
+  }
+
+  /** Returns how many of the offer's tasks found a bot. */
+  place(offer: Offer): number {
+    const contenders = this.#contenders(offer);
+    let placed = 0;
+    while (placed < offer.count && contenders.length > 0) {
+      let best = 0;
+      for (let at = 1; at < contenders.length; at++) {
+        if (compareRanks(contenders[at]!.rank, contenders[best]!.rank) < 0) best = at;
+      }
+      const { waiter, behind } = contenders[best]!;
+      contenders[best] = contenders.at(-1)!;
+      contenders.pop();
+      // A share given since it came forward may have filled a group.
+      if (!this.#mayTake(waiter, offer)) continue;
+      this.#give(waiter, offer);
+      placed++;
+      this.#enter(contenders, waiter, offer);
+      if (behind && placed < offer.count) this.#bringForward(contenders, behind, offer);
+    }
+    return placed;
+  }
+
+  #standingOf(waiter: Waiter): Standing {
+    return this.shares.get(waiter)?.standing ?? waiter.seat!.bot;
+  }
+
+  #mayTake(waiter: Waiter, { ask }: Offer): boolean {
+    if ((this.shares.get(waiter)?.tasks ?? 0) >= waiter.request.maxTasks) return false;
+    return obstacleTo(this.#rules, this.#standingOf(waiter), ask, []) === undefined;
+  }
+
+  #isInterested({ request, kind, askedAt, seat }: Waiter, { lane, queue }: Offer): boolean {
+    if (request.task || (request.queue && request.queue.id !== queue.hash)) return false;
+    if (queue.personal && !serves(queue.needs, kind.profile, request.bot)) return false;
+    if (lane === undefined) return true;
+    const { heldBack } = seat!.bench;
+    return askedAt !== this.#version && !(heldBack?.version === this.#version && heldBack.lanes.has(lane));
+  }
+
+  #enter(contenders: Contender[], waiter: Waiter, offer: Offer, behind?: Iterator<Waiter>): boolean {
+    if (!this.#mayTake(waiter, offer)) return false;
+    const { kind, since } = waiter;
+    const rank = rankOf(
+      this.#mirror,
+      this.#standingOf(waiter),
+      kind.profile.has,
+      offer.ask,
+      offer.wishes,
+      since,
+    );
+    contenders.push({ waiter, rank, behind });
+    return true;
+  }
+
+  /** Enters the first on a bench that has no share yet. What stops it would stop the rest, but for its name, and it is then returned. */
+  #bringForward(contenders: Contender[], bench: Iterator<Waiter>, offer: Offer): Waiter | undefined {
+    for (let next = bench.next(); !next.done; next = bench.next()) {
+      const waiter = next.value;
+      if (this.shares.has(waiter) || waiter.request.bot === offer.ask.avoid) continue;
+      if (this.#isInterested(waiter, offer))
+        return this.#enter(contenders, waiter, offer, bench) ? undefined : waiter;
+      if (waiter.askedAt !== this.#version && !offer.queue.personal) break;
+    }
+    return undefined;
+  }
+
+  #contenders(offer: Offer): Contender[] {
+    const { queue, wishes } = offer;
+    const contenders: Contender[] = [];
+    const refused: Waiter[] = [];
+    const consider = (waiter: Waiter): void => {
+      const matching =
+        serves(queue.needs, waiter.kind.profile, waiter.request.bot) && this.#isInterested(waiter, offer);
+      if (matching && !this.#enter(contenders, waiter, offer)) refused.push(waiter);
+    };
+    const wishesName = wishes.some((wish) => wish.id && !namesIn(wish));
+    const named = queue.pinnedTo ?? wishes.flatMap((wish) => namesIn(wish) ?? []);
+    for (const name of named) this.#benches.byBot.of(name).forEach(consider);
+    if (!queue.pinnedTo) {
+      for (const [waiter, { tasks }] of this.shares) if (tasks < waiter.request.maxTasks) consider(waiter);
+      const { byKind } = this.#benches;
+      for (const kind of byKind.size < queue.kinds.size ? byKind.keys() : queue.kinds) {
+        if (!queue.kinds.has(kind)) continue;
+        for (const { waiters } of byKind.get(kind)?.values() ?? []) {
+          const stopped = wishesName
+            ? waiters.forEach(consider)
+            : this.#bringForward(contenders, waiters.values(), offer);
+          if (stopped) refused.push(stopped);
+        }
+      }
+    }
+    if (contenders.length === 0) this.#haveOneReserve(refused, offer);
+    return contenders;
+  }
+
+  #haveOneReserve(refused: Waiter[], { lane, ask }: Offer): void {
+    if (lane === undefined) return;
+    const waiter = refused.find(({ seat, request }) => {
+      const open = !request.queue && closureOf(this.#rules.policy, seat!.bot) === undefined;
+      return open && wouldReserve(this.#mirror, seat!.bot, ask, lane);
+    });
+    if (waiter && !this.shares.has(waiter))
+      this.shares.set(waiter, { tasks: 0, lane, standing: { ...waiter.seat!.bot } });
+  }
+
+  #give(waiter: Waiter, { lane, ask }: Offer): void {
+    let share = this.shares.get(waiter);
+    if (!share) this.shares.set(waiter, (share = { tasks: 0, lane, standing: { ...waiter.seat!.bot } }));
+    const { standing } = share;
+    share.tasks++;
+    standing.running++;
+    standing.used += costOn(this.#rules.policy, standing, ask);
+    for (const group of [...standing.groups, ...ask.groups]) {
+      const usage = this.#rules.gates.usage[group]!;
+      usage.running++;
+      usage.used += ask.cost;
+    }
+  }
+}
