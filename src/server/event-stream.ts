@@ -1,4 +1,5 @@
 import type { ServerResponse } from "node:http";
+import type { Feed } from "../dispatch/index.ts";
 import type { FeedEvent } from "../protocol/index.ts";
 import type { Call } from "./call.ts";
 import { asProblem } from "./problems.ts";
@@ -22,7 +23,7 @@ function drained(response: ServerResponse, patienceMs: number): Promise<void> {
 }
 
 /** Sends a feed as server-sent events. The next batch is pulled only once the last has been taken. */
-export async function streamEvents(call: Call, feed: AsyncIterable<FeedEvent[]>): Promise<void> {
+export async function streamEvents(call: Call, feed: Feed): Promise<void> {
   if (call.gone) return;
   const { load, log } = call.services;
   const response = call.reply.hijack().raw;
@@ -32,7 +33,8 @@ export async function streamEvents(call: Call, feed: AsyncIterable<FeedEvent[]>)
     "x-accel-buffering": "no",
     connection: "close",
   });
-  response.write(": connected\n\n");
+  // The id lets a reader resume even if it is cut off before its first event.
+  response.write(`: connected\nid: ${feed.position}\n\n`);
   const keepAlive = setInterval(() => call.gone || response.write(": keep-alive\n\n"), KEEP_ALIVE_MS);
   try {
     for await (const events of feed) {

@@ -102,7 +102,9 @@ test("events arrive as server-sent events and resume from Last-Event-ID", async 
   await expect.poll(live.soFar, patiently).toContain("second");
   expect(live.soFar().match(/^event: .*/gm)).toEqual(["event: task", "event: task"]);
 
-  const resumed = await follow(`Last-Event-ID: ${/^id: (.*)/m.exec(live.soFar())![1]}`);
+  const [start, afterFirst] = [...live.soFar().matchAll(/^id: (.*)/gm)].map(([, id]) => id);
+  await expect.poll((await follow(`Last-Event-ID: ${start}`)).soFar, patiently).toMatch(/first.*second/s);
+  const resumed = await follow(`Last-Event-ID: ${afterFirst}`);
   await expect.poll(resumed.soFar, patiently).toContain("second");
   expect(resumed.soFar()).not.toContain("first");
 });
