@@ -1,0 +1,102 @@
+import { describe, expect } from "vitest";
+import { it, namesOf } from "./pool.ts";
+
+const HAS = { os: ["linux", "ubuntu-24.04"], cores: 16, xcode: "15.10", arch: "x64", docker: true };
+
+describe("a bot", () => {
+  it.for([
+    {},
+    { os: "linux" },
+    { os: ["linux", "ubuntu-24.04"] },
+    { os: "macos|linux" },
+    { os: "linux", docker: "true", cores: "16" },
+    { cores: ">=16" },
+    { cores: ">8" },
+    { cores: "<=16" },
+    { cores: "<100" },
+    { cores: [">=8", "<32"] },
+    { cores: "<4|>8" },
+    { xcode: ">15.2" },
+    { arch: "!arm64" },
+    { gpu: "!nvidia" },
+    { os: "*" },
+    { id: "Builder-1" },
+  ])("gets a task that needs %j", async (dimensions, { pool }) => {
+    const id = await pool.submit({ dimensions });
+    expect(await pool.take("builder-1", { dimensions: HAS })).toMatchObject({ id });
+  });
+
+  it.for([
+    { os: "macos" },
+    { os: "linu" },
+    { os: ["linux", "docker"] },
+    { os: "macos|windows" },
+    { os: "linux", gpu: "nvidia" },
+    { cores: ">16" },
+    { cores: "<16" },
+    { cores: ">=17" },
+    { cores: "<=2" },
+    { xcode: "<15.2" },
+    { os: ">=1" },
+    { arch: "!x64" },
+    { gpu: "*" },
+    { id: "builder-2" },
+  ])("does not get a task that needs %j", async (dimensions, { pool }) => {
+    await pool.submit({ dimensions });
+    expect(await pool.idle("builder-1", { dimensions: HAS })).toBe("no_work");
+  });
+
+  it("is matched by what its latest poll says", async ({ pool }) => {
+    await pool.register("a", { dimensions: { os: "linux" } });
+    await pool.batch([
+      { name: "linux", dimensions: { os: "linux" } },
+      { name: "macos", dimensions: { os: "macos" } },
+    ]);
+    expect(namesOf(await pool.takeAll("a", { dimensions: { os: "macos" } }))).toEqual(["macos"]);
+    expect((await pool.bot("a")).dimensions).toEqual({ id: ["a"], os: ["macos"] });
+  });
+
+  it("gets a task for its name that a look-alike does not", async ({ pool }) => {
+    await pool.batch([
+      { name: "for b", dimensions: { id: "b" } },
+      { name: "not a", dimensions: { id: "!a" } },
+      { name: "a or c", dimensions: { id: "a|c" } },
+    ]);
+    expect(namesOf(await pool.takeAll("a"))).toEqual(["a or c"]);
+    expect(namesOf(await pool.takeAll("b"))).toEqual(["for b", "not a"]);
+  });
+
+  it("with onlyFor takes only tasks that ask for one of those keys", async ({ pool }) => {
+    await pool.batch([
+      { name: "plain", dimensions: { os: "linux" } },
+      { name: "training", dimensions: { os: "linux", gpu: "*" } },
+    ]);
+    const gpuBot = { dimensions: { os: "linux", gpu: "a100" }, onlyFor: ["GPU", "tpu"] };
+    expect(await pool.order(gpuBot)).toEqual(["training"]);
+  });
+
+  it("gets nothing from another pool", async ({ pool }) => {
+    await pool.submit();
+    expect(await pool.idle("a", { pool: `${pool.name}-other` })).toBe("no_work");
+  });
+});
+
+describe("a queue", () => {
+  it("is the same however its needs are spelt", async ({ pool }) => {
+    await pool.submit({ dimensions: { os: "linux", tools: ["caf\u00e9", "git"] } });
+    await pool.submit({ dimensions: { Tools: ["GIT", "cafe\u0301", "git"], " OS": ["Linux "] } });
+    expect((await pool.stats()).queues).toMatchObject([
+      { dimensions: { os: ["linux"], tools: ["caf\u00e9", "git"] }, queued: 2 },
+    ]);
+    const dimensions = { OS: "Linux ", tools: ["Git", "CAF\u00c9"] };
+    expect(await pool.takeAll("a", { dimensions })).toHaveLength(2);
+  });
+
+  it("is not shared by needs that differ only in where a separator stands", async ({ pool }) => {
+    const needs = [{ a: "b:c" }, { "a:b": "c" }, { a: "b,c" }, { a: ["b", "c"] }];
+    await pool.batch(needs.map((dimensions, index) => ({ name: `${index}`, dimensions })));
+    expect((await pool.stats()).queueCount).toBe(4);
+    for (const [index, dimensions] of [...needs.entries()].reverse())
+      expect(await pool.order({ dimensions })).toEqual([`${index}`]);
+  });
+});
