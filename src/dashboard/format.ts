@@ -1,4 +1,4 @@
-import type { Dimensions, TaskReason, WaitReason } from "../protocol/index.ts";
+import type { TaskReason, WaitReason } from "../protocol/index.ts";
 
 const EXACT = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
@@ -44,12 +44,6 @@ export const dateTime = (time: string): string =>
 
 export const clockTime = (ms: number): string =>
   new Date(ms).toLocaleTimeString(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
-
-/** As they are typed: `os=linux`, `cores>=8`. */
-export const pairTexts = (pairs: Dimensions | Record<string, string>): string[] =>
-  Object.entries<string | string[]>(pairs).flatMap(([key, values]) =>
-    [values].flat().map((value) => (/^[<>]/.test(value) ? key + value : `${key}=${value}`)),
-  );
 
 export const WAIT_REASONS: Record<WaitReason, string> = {
   not_waiting: "Not waiting",

@@ -1,16 +1,27 @@
 import type { Dimensions } from "../protocol/index.ts";
 import { emptyMap } from "../protocol/names.ts";
 
-/** A key, a sign and a value; spaces may surround the sign and each `|`. Or else a stray word. */
-const PAIR =
-  /("[^"]*"|[^\s,=<>!:"]+)\s*(!=|[<>]=?|[=:]\s*(?:[<>]=?|!)?)\s*("[^"]*"|(?:\s*\|\s*|[^\s,])+)|[^\s,]+/g;
+const QUOTED = /"(?:[^"\\]|\\.)*"/.source;
+const KEY = /[^\s,=<>!:"]+/.source;
+const SIGN = /!=|[<>]=?|[=:]\s*(?:[<>]=?|!)?/.source;
+/** Spaces may surround each `|`. */
+const VALUE = /(?:\s*\|\s*|[^\s,])+/.source;
+const PAIR_OR_STRAY_WORD = new RegExp(
+  `(${QUOTED}|${KEY})\\s*(${SIGN})\\s*(${QUOTED}|${VALUE})|[^\\s,]+`,
+  "gs",
+);
 
-const unquoted = (text: string): string => text.replace(/^"(.*)"$/s, "$1");
+const COMPARISON = /^[<>]=?[\d.]+$/;
+const PLAIN = /^[\w./*@+-]+$/;
+
+const unquoted = (text: string): string =>
+  /^".*"$/s.test(text) ? text.slice(1, -1).replace(/\\(.)/gs, "$1") : text;
+const quoted = (text: string): string => (PLAIN.test(text) ? text : `"${text.replace(/["\\]/g, "\\$&")}"`);
 
 /** Reads `os=linux cores>=8, arch != arm64 xcode="15 beta"`. A repeated key gathers its values. */
 export function readPairs(text: string): Dimensions {
   const pairs = emptyMap<string[]>();
-  for (const [whole, key, sign, value] of text.matchAll(PAIR)) {
+  for (const [whole, key, sign, value] of text.matchAll(PAIR_OR_STRAY_WORD)) {
     if (key === undefined) throw new Error(`Write "${whole}" as key=value, such as os=linux.`);
     const operator = sign!.replace(/^[=:]\s*/, "").replace("!=", "!");
     (pairs[unquoted(key)] ??= []).push(operator + unquoted(value!));
@@ -18,18 +29,15 @@ export function readPairs(text: string): Dimensions {
   return pairs;
 }
 
+/** Each pair as it is typed: `os=linux`, `cores>=8`. */
+export const pairTexts = (
+  pairs: Dimensions | Record<string, string>,
+  quote = (text: string): string => text,
+): string[] =>
+  Object.entries<string | string[]>(pairs).flatMap(([key, values]) =>
+    [values].flat().map((value) => quote(key) + (COMPARISON.test(value) ? value : `=${quote(value)}`)),
+  );
+
 /** The text that `readPairs` reads back as the same pairs. */
-export function writePairs(pairs: Dimensions | Record<string, string>): string {
-  const quoted = (text: string, special: RegExp): string =>
-    special.test(text) || !text ? `"${text}"` : text;
-  return Object.entries<string | string[]>(pairs)
-    .flatMap(([key, values]) =>
-      [values]
-        .flat()
-        .map(
-          (value) =>
-            `${quoted(key, /[\s,=<>!:]/)}${/^[<>][^\s,]+$/.test(value) ? "" : "="}${quoted(value, /[\s,]/)}`,
-        ),
-    )
-    .join(" ");
-}
+export const writePairs = (pairs: Dimensions | Record<string, string>): string =>
+  pairTexts(pairs, quoted).join(" ");

@@ -6,11 +6,14 @@ export type Access = "public" | "any" | Role | "root";
 
 /** Who may call each route. A route that is missing here stops the server from starting. */
 export const ACCESS: Record<string, Access> = {
+  "GET /": "public",
+  "GET /assets/*": "public",
   "GET /healthz": "public",
   "GET /readyz": "public",
   "GET /openapi.json": "public",
   "GET /v1/whoami": "any",
 
+  "GET /metrics": "read",
   "GET /v1/tasks": "read",
   "GET /v1/tasks/:id": "read",
   "GET /v1/tasks/:id/explain": "read",

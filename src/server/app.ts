@@ -5,6 +5,7 @@ import { show } from "../protocol/invalid.ts";
 import { nearest, Problem } from "../protocol/index.ts";
 import { accessOf } from "./access.ts";
 import type { Services } from "./call.ts";
+import { serveDashboard } from "./dashboard.ts";
 import { openApiText } from "./openapi.ts";
 import { asProblem, refuseConnection, sendProblem } from "./problems.ts";
 import { addRoute, JSON_TYPE } from "./route.ts";
@@ -72,5 +73,6 @@ export async function buildApp(services: Services, tls?: Tls): Promise<FastifyIn
 
   for (const route of ROUTES) addRoute(app, route, services);
   await addDocs(app);
+  await app.register(serveDashboard);
   return app;
 }

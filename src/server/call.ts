@@ -15,6 +15,7 @@ import type { TokenStore } from "../store/tokens.ts";
 import { checkPool, mayUsePool } from "./access.ts";
 import type { Authenticator, Grant } from "./authenticator.ts";
 import type { Load } from "./load.ts";
+import type { Metrics } from "./metrics/index.ts";
 import { sendProblem } from "./problems.ts";
 
 /** What the routes of one server share. */
@@ -24,6 +25,7 @@ export interface Services {
   tokens: TokenStore;
   authenticator: Authenticator;
   load: Load;
+  metrics: Metrics;
   log: Logger;
 }
 
@@ -37,6 +39,7 @@ export class Call<Query = unknown, Body = unknown> implements Caller {
   grant!: Grant;
   query!: Query;
   body!: Body;
+  readonly startedMs = performance.now();
   #refused = false;
   #goneListeners: (() => void)[] | undefined;
 

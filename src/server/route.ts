@@ -81,12 +81,14 @@ export function addRoute(app: FastifyInstance, route: Route, services: Services)
   const name = `${route.method} ${route.url}`;
   const status = Number(Object.keys(route.replies)[0]);
   const answer = answerer(route, services);
+  const tally = services.metrics.http.tallyFor(route.method, route.url);
 
   function conclude(call: Call, send: () => void): void {
     const { reply, grant } = call;
     if (grant?.id !== undefined) grant.waits.delete(call);
     if (load.closing && !reply.sent) reply.header("connection", "close");
     if (!reply.sent) send();
+    tally.count(reply.statusCode, call.startedMs);
     // The pattern stands in for the URL, which may hold a lease.
     if (log.isLevelEnabled("debug"))
       log.debug({ route: name, status: reply.statusCode, token: grant?.name }, "request");

@@ -8,6 +8,7 @@ import { buildApp, type Tls } from "./app.ts";
 import { Authenticator } from "./authenticator.ts";
 import { drainerOf } from "./draining.ts";
 import { Load, type LoadLimits } from "./load.ts";
+import { Metrics } from "./metrics/index.ts";
 
 export interface ServerOptions {
   port: number;
@@ -37,7 +38,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const tokens = new TokenStore(redis, prefix, clock);
   const authenticator = new Authenticator(tokens, options.adminToken);
   const load = new Load(scheduler, options.limits);
-  const app = await buildApp({ scheduler, redis, tokens, authenticator, load, log }, tls);
+  const metrics = new Metrics(scheduler, load);
+  const app = await buildApp({ scheduler, redis, tokens, authenticator, load, metrics, log }, tls);
   const drain = drainerOf(app.server);
 
   async function shutDown(): Promise<void> {

@@ -78,6 +78,13 @@ export function declareServerCommands(program: Command): void {
     });
 
   program
+    .command("demo")
+    .description("try the dashboard on a throwaway server with a simulated fleet")
+    .option("--port <number>", "the port; 0 takes a free one", wholeNumber(0, 65_535), 0)
+    .addHelpText("after", examples("muster demo"))
+    .action(async (options) => (await import("../demo.ts")).demo(options));
+
+  program
     .command("setup")
     .description("install Redis through the system's package manager, if it is missing")
     .addHelpText("after", examples("muster setup && muster serve"))

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Bot, BotState, Dimensions } from "../../protocol/index.ts";
-import { pairTexts } from "../format.ts";
+import { pairTexts } from "../pairs.ts";
 import { Search, Tabs } from "../parts/filters.tsx";
 import { Ago, Badge, BotLink, Chips, Meter, StateBadge } from "../parts/marks.tsx";
 import { Card, Command, Empty, Heading, Loaded } from "../parts/page.tsx";

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { Group, GroupStats } from "../../protocol/index.ts";
-import { number, pairTexts } from "../format.ts";
+import { number } from "../format.ts";
+import { pairTexts } from "../pairs.ts";
 import { Action } from "../parts/action.tsx";
 import { Search } from "../parts/filters.tsx";
 import { Badge, Chips, Meter } from "../parts/marks.tsx";

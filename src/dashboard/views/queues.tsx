@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Queue } from "../../protocol/index.ts";
-import { duration, number, pairTexts } from "../format.ts";
+import { duration, number } from "../format.ts";
+import { pairTexts } from "../pairs.ts";
 import { Search, Tabs } from "../parts/filters.tsx";
 import { Chips, ReasonBadge } from "../parts/marks.tsx";
 import { Card, Command, Empty, Heading, Loaded } from "../parts/page.tsx";

@@ -3,6 +3,7 @@ import { botRoutes } from "./bots.ts";
 import { followingRoutes } from "./following.ts";
 import { healthRoutes } from "./health.ts";
 import { insightRoutes } from "./insight.ts";
+import { metricsRoute } from "./metrics.ts";
 import { poolRoutes } from "./pools.ts";
 import { submittingRoutes } from "./submitting.ts";
 import { taskRoutes } from "./tasks.ts";
@@ -23,7 +24,7 @@ export const SECTIONS: { name: string; description: string; routes: Route[] }[] 
   },
   { name: "Bots", description: "Look after the fleet.", routes: botRoutes },
   { name: "Pools", description: "Set scheduling policy.", routes: poolRoutes },
-  { name: "Insight", description: "See what waits, and for what.", routes: insightRoutes },
+  { name: "Insight", description: "See what waits, and for what.", routes: [...insightRoutes, metricsRoute] },
   { name: "Tokens", description: "Control access.", routes: tokenRoutes },
   { name: "Health", description: "For load balancers and supervisors.", routes: healthRoutes },
 ];

@@ -1,0 +1,97 @@
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { destination, pino } from "pino";
+import { connect } from "../client/connect.ts";
+import type { MusterClient } from "../client/client.ts";
+import { sleep } from "../client/retry.ts";
+import { startServer } from "../server/start.ts";
+import { connectRedis } from "../store/connection.ts";
+import { startPrivateRedis } from "../store/private-redis.ts";
+import { Fleet } from "./demo-fleet.ts";
+import { Workload } from "./demo-workload.ts";
+import { onEndSignals } from "./signals.ts";
+import { print } from "./terminal.ts";
+
+const HISTORY_MS = 3_600_000;
+const HISTORY_STEP_MS = 15_000;
+const LIVE_STEP_MS = 1000;
+
+/** Starts an hour behind and is hurried up to the present, so that the charts have a past. */
+class DemoClock {
+  behindMs = HISTORY_MS;
+  readonly outageMs = 0;
+
+  get nowMs(): number {
+    return Date.now() - this.behindMs;
+  }
+}
+
+async function simulate(
+  client: MusterClient,
+  clock: DemoClock,
+  signal: AbortSignal,
+  onLive: () => void,
+): Promise<void> {
+  const fleet = new Fleet(client);
+  const workload = new Workload(client, clock.nowMs);
+  await workload.configurePool();
+  for (; clock.behindMs > 0 && !signal.aborted; clock.behindMs -= HISTORY_STEP_MS) {
+    await fleet.step(clock.nowMs, false);
+    await workload.step(clock.nowMs);
+  }
+  if (!signal.aborted) onLive();
+  for (; !signal.aborted; await sleep(LIVE_STEP_MS, signal)) {
+    await workload.step(clock.nowMs);
+    await fleet.step(clock.nowMs, true);
+  }
+}
+
+function printLink(url: string, token: string): void {
+  print(
+    [
+      "",
+      `Open the dashboard: ${url}/#/?token=${token}`,
+      "",
+      "One task has a typing mistake, and one bot is broken: the overview says which.",
+      `For other commands: export MUSTER_URL=${url} MUSTER_TOKEN=${token}`,
+      "The bots only pretend to run their tasks. Ctrl-C ends the demo and deletes its data.",
+    ].join("\n"),
+  );
+}
+
+/** Runs a throwaway server with a simulated fleet, until a signal asks it to stop. */
+export async function demo({ port }: { port: number }): Promise<void> {
+  const log = pino({ level: "error" }, destination({ dest: process.stderr.fd, sync: true }));
+  const token = randomBytes(16).toString("hex");
+  const clock = new DemoClock();
+  const stopped = new AbortController();
+  onEndSignals(() => stopped.abort());
+
+  const dataDir = mkdtempSync(join(tmpdir(), "muster-demo-"));
+  const cleanUps: (() => unknown)[] = [() => rmSync(dataDir, { recursive: true, force: true })];
+  try {
+    const store = await startPrivateRedis({ dataDir, log });
+    cleanUps.unshift(() => store.stop());
+    const redis = await connectRedis({ url: store.url, log });
+    cleanUps.unshift(() => redis.close());
+    const server = await startServer({
+      port,
+      host: "127.0.0.1",
+      redis,
+      prefix: "demo",
+      adminToken: token,
+      log,
+      clock,
+    });
+    cleanUps.unshift(() => server.close());
+
+    print("Simulating the last hour of a small CI fleet…");
+    await simulate(connect({ url: server.url, token }), clock, stopped.signal, () =>
+      printLink(server.url, token),
+    );
+  } finally {
+    for (const cleanUp of cleanUps) await cleanUp();
+  }
+}

@@ -1,0 +1,81 @@
+import type { Scheduler } from "../../dispatch/index.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { type Family, Histogram } from "./histogram.ts";
+
+const TASK_SECS = [0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400];
+const DELAY_SECS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5];
+const LATENESS_SECS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60];
+const COUNTS = [1, 2, 5, 10, 25, 50, 100, 250, 1000, 10_000];
+
+type Observer = NonNullable<Scheduler["observer"]>;
+type PoolTimes = Record<"queued" | "run" | "dispatch", Histogram>;
+
+/** What this server's scheduler has done. */
+export class SchedulingMetrics implements Observer {
+  readonly #pools = new Map<string, PoolTimes>();
+  // These carry no pool: a read makes a script call for any pool name that a client cares to send.
+  readonly #scriptSecs = new Histogram(DELAY_SECS);
+  readonly #operations = new Histogram(COUNTS);
+  readonly #examined = new Histogram(COUNTS);
+  readonly #latenessSecs = new Histogram(LATENESS_SECS);
+
+  call(_pool: string, facts: Parameters<Observer["call"]>[1]): void {
+    this.#scriptSecs.observe(facts.secs);
+    this.#operations.observe(facts.operations);
+    if (facts.claims > 0) this.#examined.observe(facts.lanesExamined / facts.claims, facts.claims);
+    if (facts.timerLateSecs !== undefined) this.#latenessSecs.observe(facts.timerLateSecs);
+  }
+
+  started(pool: string, queuedSecs: number): void {
+    this.#timesOf(pool).queued.observe(queuedSecs);
+  }
+
+  finished(pool: string, runSecs: number): void {
+    this.#timesOf(pool).run.observe(runSecs);
+  }
+
+  dispatched(pool: string, delaySecs: number): void {
+    this.#timesOf(pool).dispatch.observe(delaySecs);
+  }
+
+  /** Forgets deleted pools, and starts new ones at zero so that `rate` sees their first task. */
+  keepPools(pools: string[]): void {
+    const kept = new Set(pools);
+    for (const pool of this.#pools.keys()) if (!kept.has(pool)) this.#pools.delete(pool);
+    for (const pool of pools) this.#timesOf(pool);
+  }
+
+  families(isVisible: (pool: string) => boolean): Family[] {
+    const pools = [...this.#pools].filter(([pool]) => isVisible(pool));
+    const byPool = (kind: keyof PoolTimes): Family["samples"] =>
+      pools.flatMap(([pool, times]) => times[kind].samples({ pool }));
+    const histograms: [string, string, Family["samples"]][] = [
+      ["task_queued_seconds", "Time that a task was queued before it was handed out.", byPool("queued")],
+      ["task_run_seconds", "Time that an attempt ran before its bot reported.", byPool("run")],
+      [
+        "dispatch_delay_seconds",
+        "From choosing a parked poll to answering it with a task.",
+        byPool("dispatch"),
+      ],
+      ["timer_lateness_seconds", "How long past its deadline a timer fired.", this.#latenessSecs.samples()],
+      ["script_duration_seconds", "Round trip of one script call to Redis.", this.#scriptSecs.samples()],
+      ["script_operations", "Operations that shared one script call.", this.#operations.samples()],
+      ["claim_queues_examined", "Queues looked at for one claim.", this.#examined.samples()],
+    ];
+    return histograms.map(([name, help, samples]) => ({ name, type: "histogram", help, samples }));
+  }
+
+  #timesOf(pool: string): PoolTimes {
+    let times = this.#pools.get(pool);
+    if (times) return times;
+    // Only a server that is never scraped gets here, after pools have come and gone.
+    if (this.#pools.size >= 2 * LIMITS.pools) this.#pools.clear();
+    times = {
+      queued: new Histogram(TASK_SECS),
+      run: new Histogram(TASK_SECS),
+      dispatch: new Histogram(DELAY_SECS),
+    };
+    this.#pools.set(pool, times);
+    return times;
+  }
+}
