@@ -19,21 +19,15 @@ const HISTORY_STEP_MS = 15_000;
 const LIVE_STEP_MS = 1000;
 
 /** Starts an hour behind and is hurried up to the present, so that the charts have a past. */
-class DemoClock {
-  behindMs = HISTORY_MS;
-  readonly outageMs = 0;
-
+const clock = {
+  behindMs: HISTORY_MS,
+  outageMs: 0,
   get nowMs(): number {
     return Date.now() - this.behindMs;
-  }
-}
+  },
+};
 
-async function simulate(
-  client: MusterClient,
-  clock: DemoClock,
-  signal: AbortSignal,
-  onLive: () => void,
-): Promise<void> {
+async function simulate(client: MusterClient, signal: AbortSignal, onLive: () => void): Promise<void> {
   const fleet = new Fleet(client);
   const workload = new Workload(client, clock.nowMs);
   await workload.configurePool();
@@ -65,7 +59,6 @@ function printLink(url: string, token: string): void {
 export async function demo({ port }: { port: number }): Promise<void> {
   const log = pino({ level: "error" }, destination({ dest: process.stderr.fd, sync: true }));
   const token = randomBytes(16).toString("hex");
-  const clock = new DemoClock();
   const stopped = new AbortController();
   onEndSignals(() => stopped.abort());
 
@@ -88,9 +81,7 @@ export async function demo({ port }: { port: number }): Promise<void> {
     cleanUps.unshift(() => server.close());
 
     print("Simulating the last hour of a small CI fleet…");
-    await simulate(connect({ url: server.url, token }), clock, stopped.signal, () =>
-      printLink(server.url, token),
-    );
+    await simulate(connect({ url: server.url, token }), stopped.signal, () => printLink(server.url, token));
   } finally {
     for (const cleanUp of cleanUps) await cleanUp();
   }

@@ -1,4 +1,4 @@
-import type { Scheduler } from "../../dispatch/index.ts";
+import type { CallFacts, Observer } from "../../dispatch/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Family, Histogram } from "./histogram.ts";
 
@@ -7,19 +7,18 @@ const DELAY_SECS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 
 const LATENESS_SECS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60];
 const COUNTS = [1, 2, 5, 10, 25, 50, 100, 250, 1000, 10_000];
 
-type Observer = NonNullable<Scheduler["observer"]>;
 type PoolTimes = Record<"queued" | "run" | "dispatch", Histogram>;
 
 /** What this server's scheduler has done. */
 export class SchedulingMetrics implements Observer {
   readonly #pools = new Map<string, PoolTimes>();
-  // These carry no pool: a read makes a script call for any pool name that a client cares to send.
+  // These tell of the server and its Redis, so they are not repeated for each pool.
   readonly #scriptSecs = new Histogram(DELAY_SECS);
   readonly #operations = new Histogram(COUNTS);
   readonly #examined = new Histogram(COUNTS);
   readonly #latenessSecs = new Histogram(LATENESS_SECS);
 
-  call(_pool: string, facts: Parameters<Observer["call"]>[1]): void {
+  call(_pool: string, facts: CallFacts): void {
     this.#scriptSecs.observe(facts.secs);
     this.#operations.observe(facts.operations);
     if (facts.claims > 0) this.#examined.observe(facts.lanesExamined / facts.claims, facts.claims);
