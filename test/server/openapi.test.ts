@@ -112,7 +112,8 @@ test("every route's real reply is what its schema says", async () => {
     outcome: "succeeded",
     result: {},
   }));
-  expect((await call("poll", "", { ...bot, finished })).tasks[0].dependencies).toHaveLength(1);
+  await call("poll", "", { ...bot, finished, maxTasks: 0 });
+  expect((await call("poll", "", { ...bot, waitSecs: 20 })).tasks[0].dependencies).toHaveLength(1);
   await muster.advance(61);
   await call("createToken", "", { name: "t", role: "read", pools: ["a"], expiresSecs: 5 });
   await readEverything(again.id);

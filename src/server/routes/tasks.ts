@@ -25,7 +25,7 @@ import {
 import type { Call } from "../call.ts";
 import { route } from "../route.ts";
 
-const taskAction = (call: Call<unknown, object>): object => ({ task: call.param("id"), ...call.body });
+const taskAction = <Body>(call: Call<unknown, Body>): object => ({ task: call.param("id"), ...call.body });
 
 export const taskRoutes = [
   route({
