@@ -1,3 +1,4 @@
+import { onAbort } from "./abort.ts";
 import { MusterError, unexpectedReply, unreachable } from "./error.ts";
 import { parseJson, stringifyJson } from "./json.ts";
 import { isPassing, retryDelayMs, sleep, wasNotApplied } from "./retry.ts";
@@ -142,7 +143,7 @@ export class Connection {
     const abort = (): void => attempt.abort();
     const silenceSecs = (call.waitSecs ?? 0) + timeoutSecs;
     const timer = setTimeout(abort, silenceSecs * 1000);
-    call.signal?.addEventListener("abort", abort);
+    const stopListening = onAbort(call.signal, abort);
     try {
       const url = this.url + call.path + queryString(call.query);
       const reply = await transport({ method: call.method, url, headers, body, signal: attempt.signal });
@@ -157,7 +158,7 @@ export class Connection {
       );
     } finally {
       clearTimeout(timer);
-      call.signal?.removeEventListener("abort", abort);
+      stopListening();
     }
   }
 

@@ -1,4 +1,5 @@
 import type { FeedEvent } from "../protocol/index.ts";
+import { onAbort } from "./abort.ts";
 import type { CallOptions, Connection } from "./connection.ts";
 import { unexpectedReply } from "./error.ts";
 import { parseJson } from "./json.ts";
@@ -51,7 +52,7 @@ export async function* streamEvents(
     const headers = { accept: "text/event-stream", ...(lastId && { "last-event-id": lastId }) };
     const call = { method: "GET", path: "/v1/events", query, headers, signal, retrySecs } as const;
     const { reply, hangUp } = await connection.send(call, async (reply, hangUp) => ({ reply, hangUp }));
-    signal?.addEventListener("abort", hangUp);
+    const stopListening = onAbort(signal, hangUp);
     try {
       signal?.throwIfAborted();
       if (!reply.header("content-type")?.includes("event-stream"))
@@ -65,7 +66,7 @@ export async function* streamEvents(
         yield { event, id: lastId, data: parseJson(data!) } as FeedEvent;
       }
     } finally {
-      signal?.removeEventListener("abort", hangUp);
+      stopListening();
       hangUp();
     }
     await sleep(retryDelayMs(fruitless), signal);

@@ -1,3 +1,4 @@
+import { onAbort } from "./abort.ts";
 import { MusterError, systemCode } from "./error.ts";
 
 const FIRST_DELAY_MS = 50;
@@ -8,10 +9,10 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     if (signal?.aborted) return resolve();
     const timer = setTimeout(wake, ms);
-    signal?.addEventListener("abort", wake);
+    const stopListening = onAbort(signal, wake);
     function wake(): void {
       clearTimeout(timer);
-      signal?.removeEventListener("abort", wake);
+      stopListening();
       resolve();
     }
   });

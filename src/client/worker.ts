@@ -1,4 +1,5 @@
 import type { LeasedTask, PollInput, PollReply } from "../protocol/index.ts";
+import { onAbort } from "./abort.ts";
 import { Attempt, type AttemptEnd, type TaskHandler, type TaskReport } from "./attempt.ts";
 import type { MusterClient } from "./client.ts";
 import { hasCode } from "./error.ts";
@@ -210,12 +211,6 @@ export async function work(client: MusterClient, options: WorkOptions, handler: 
   const { signal, drain } = options;
   if (signal?.aborted || drain?.aborted) return;
   const worker = new Worker(client, options, handler);
-  signal?.addEventListener("abort", worker.stop);
-  drain?.addEventListener("abort", worker.drain);
-  try {
-    await worker.run();
-  } finally {
-    signal?.removeEventListener("abort", worker.stop);
-    drain?.removeEventListener("abort", worker.drain);
-  }
+  const listeners = [onAbort(signal, worker.stop), onAbort(drain, worker.drain)];
+  await worker.run().finally(() => listeners.forEach((stopListening) => stopListening()));
 }

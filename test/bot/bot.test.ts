@@ -68,7 +68,7 @@ test("a cancel ends the whole process tree", async () => {
   await client.cancelTask(id);
   expect(await client.waitForTask(id)).toMatchObject({
     state: "canceled",
-    attempts: [{ outcome: "canceled" }],
+    result: { exitCode: null, signal: "SIGTERM" },
   });
   expect(pidsIn(await outputOf(id)).filter(isAlive)).toEqual([]);
 });

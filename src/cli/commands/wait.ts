@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import type { MusterClient } from "../../client/client.ts";
 import { isFinal } from "../../client/output-follow.ts";
 import { allItems } from "../../client/paging.ts";
@@ -57,7 +56,6 @@ async function watch(
       if (!isFinal(task.state)) turns.push({ id: turn.id, waitSecs });
     }
   }
-  setMaxListeners(2 * CONNECTIONS, signal);
   await Promise.all(Array.from({ length: CONNECTIONS }, takeTurns));
 }
 
