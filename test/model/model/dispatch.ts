@@ -1,0 +1,162 @@
+// Judges what a poll was given. Where the contract leaves a choice, as of which bot to reserve, the model
+// says "may" and accepts either answer.
+import { fail } from "node:assert";
+import {
+  controllersFor,
+  costOf,
+  groupsOf,
+  hasRoom,
+  isAtMaxRunning,
+  isFull,
+  matches,
+  matchingBots,
+  queuedInOrder,
+  shortBudgets,
+  takesWork,
+} from "./eligibility.ts";
+import { cascade, lose, release, see } from "./life-cycle.ts";
+import { attemptOf, type Bot, type Pool, type Registration, stepOf, type Task, type Want } from "./state.ts";
+
+export interface Ask {
+  maxTasks: number;
+  leaseSecs: number;
+  claimId?: string;
+  task?: string;
+}
+
+export interface Grant {
+  id: string;
+  lease: string;
+  attempt: number;
+  controller?: string;
+}
+
+export function register(pool: Pool, name: string, said: Registration) {
+  if (!pool.bot(name))
+    pool.bots.push({
+      name,
+      dimensions: {},
+      live: true,
+      seenAt: 0,
+      errors: 0,
+      coolingUntil: 0,
+      oldSessions: [],
+    });
+  const bot = pool.bot(name)!;
+  const { dimensions, capacity, role, onlyFor, unhealthy, session = bot.session } = said;
+  if (bot.session !== undefined && session !== bot.session) {
+    for (const task of pool.heldBy(bot)) lose(pool, task);
+    bot.oldSessions.push(bot.session);
+  }
+  see(pool, Object.assign(bot, { dimensions, capacity, role, onlyFor, unhealthy, session }));
+  return bot;
+}
+
+export function forget(pool: Pool, bot: Bot, endAttempt: typeof lose | typeof release) {
+  for (const task of pool.heldBy(bot)) endAttempt(pool, task);
+  pool.bots = pool.bots.filter((other) => other !== bot);
+}
+
+const shapeOf = (task: Task) => JSON.stringify([stepOf(task).dimensions, costOf(task), task.request.runsOn]);
+
+/** No reservation outlives the tasks that it is for, or its bot's service. */
+export function dropStaleWants(pool: Pool) {
+  const shapes = pool.inState("queued").map(shapeOf);
+  pool.wants = pool.wants.filter(
+    ({ shape, bot }) => shapes.includes(shape) && pool.bots.includes(bot) && takesWork(pool, bot),
+  );
+}
+
+function wantOf(pool: Pool, bot: Bot, task: Task): Want | undefined {
+  const want = {
+    shape: shapeOf(task),
+    bot,
+    holdsBot: !hasRoom(pool, bot, task),
+    groups: shortBudgets(pool, bot, task),
+  };
+  return want.holdsBot || want.groups.length > 0 ? want : undefined;
+}
+
+function holdsBack(pool: Pool, want: Want, bot: Bot, task: Task) {
+  return (
+    (want.holdsBot && want.bot === bot) ||
+    groupsOf(pool, bot, task).some((group) => want.groups.includes(group))
+  );
+}
+
+function isWithheld(pool: Pool, bot: Bot, task: Task) {
+  const { avoid } = task;
+  if (avoid?.bot !== bot.name || avoid.until <= pool.now) return "no";
+  if (avoid.certain) return "yes";
+  return matchingBots(pool, task).length > 1 ? "maybe" : "no";
+}
+
+/** What the bot may be given next, best first. It must get nothing worse than the first that it is owed. */
+export function optionsFor(pool: Pool, bot: Bot, ask: Ask, doubted = new Set<Task>()) {
+  const options: { task: Task; isOwed: boolean }[] = [];
+  if (pool.settings.paused || !takesWork(pool, bot) || isFull(pool, bot)) return options;
+  const hasController = pool.settings.controlCost === 0 || controllersFor(pool, bot).length > 0;
+  const possible: Want[] = [];
+  const certain: Want[] = [];
+  for (const task of queuedInOrder(pool)) {
+    const mayBeHeld = doubted.has(task) || possible.some((want) => holdsBack(pool, want, bot, task));
+    const withheld = isWithheld(pool, bot, task);
+    const isOpen =
+      hasController && withheld !== "yes" && matches(pool, bot, task) && !isAtMaxRunning(pool, bot, task);
+    const isSure = !mayBeHeld && withheld === "no";
+    const want = isOpen ? wantOf(pool, bot, task) : undefined;
+    if (mayBeHeld) doubted.add(task);
+    if (want && !ask.task) {
+      const hasRival = pool.wants.some((other) => other.shape === want.shape && other.bot !== bot);
+      if (isSure && !hasRival && !task.justQueued) certain.push(want);
+      pool.wants.push(want);
+    }
+    const isHeld = certain.some((above) => holdsBack(pool, above, bot, task));
+    if (isOpen && !want && !isHeld && (ask.task ?? task.id) === task.id)
+      options.push({ task, isOwed: isSure });
+    possible.push(...pool.wants.filter(({ shape }) => shape === shapeOf(task)));
+  }
+  return options;
+}
+
+function start(pool: Pool, bot: Bot, task: Task, { leaseSecs, claimId }: Ask, grant: Grant) {
+  const cost = pool.settings.controlCost;
+  const controller = controllersFor(pool, bot).find(({ name }) => name === grant.controller);
+  if (cost > 0 ? !controller : grant.controller)
+    fail(`${task.id} must not be controlled by ${grant.controller}`);
+  task.attempts.push({
+    bot,
+    lease: grant.lease,
+    leaseSecs,
+    claimId,
+    startedAt: pool.now,
+    leaseUntil: pool.now + leaseSecs * 1000,
+    controller: controller && { bot: controller, cost },
+  });
+  if (grant.attempt !== task.attempts.length) fail(`${task.id} is not on attempt ${grant.attempt}`);
+  task.state = "running";
+  if (task.holder) task.holder.started = true;
+  pool.served.push(task.request.owner);
+}
+
+export const liveLeases = (pool: Pool, bot: Bot, claimId: string | undefined) =>
+  pool
+    .heldBy(bot)
+    .flatMap((task) => (claimId && attemptOf(task).claimId === claimId ? [attemptOf(task).lease] : []));
+
+/** Fails unless the grants are the bot's best, and all that it was owed. `racing` excuses both. */
+export function acceptGrants(pool: Pool, bot: Bot, ask: Ask, grants: Grant[], racing = false) {
+  const doubted = new Set<Task>();
+  if (grants.length > ask.maxTasks) fail(`${bot.name} got more than ${ask.maxTasks} tasks`);
+  cascade(pool);
+  for (let at = 0; at < ask.maxTasks && at <= grants.length; at++) {
+    const grant = grants[at];
+    if (racing) for (const task of pool.inState("queued")) doubted.add(task);
+    const options = optionsFor(pool, bot, ask, doubted);
+    const given = options.find(({ task }) => task.id === grant?.id);
+    if (grant && !given) fail(`${bot.name} may not run ${grant.id}`);
+    const owed = options.find((option) => option === given || option.isOwed);
+    if (owed !== given) fail(`${bot.name} should get ${owed!.task.id}, not ${grant?.id ?? "nothing"}`);
+    if (grant) start(pool, bot, given!.task, ask, grant);
+  }
+}
