@@ -126,7 +126,8 @@ export class Run {
     const unseen = placements.reverse().slice(this.model.served.length);
     for (const name of new Set(unseen.map((placement) => placement.bot))) {
       const { bot, ask, grants } = await this.answerTo(name);
-      this.accept(bot, ask, grants, racing);
+      // It may get fewer than it asked for, so that other parked bots get some.
+      this.accept(bot, { ...ask, maxTasks: Math.min(ask.maxTasks, grants.length) }, grants, racing);
       this.noteWants();
     }
     return unseen.length > 0;

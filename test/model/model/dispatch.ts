@@ -9,7 +9,7 @@ import {
   isAtMaxRunning,
   isFull,
   matches,
-  matchingBots,
+  hasOtherBot,
   queuedInOrder,
   shortBudgets,
   takesWork,
@@ -87,8 +87,8 @@ function holdsBack(pool: Pool, want: Want, bot: Bot, task: Task) {
 function isWithheld(pool: Pool, bot: Bot, task: Task) {
   const { avoid } = task;
   if (avoid?.bot !== bot.name || avoid.until <= pool.now) return "no";
-  if (avoid.certain) return "yes";
-  return matchingBots(pool, task).length > 1 ? "maybe" : "no";
+  if (avoid.aloneAt === undefined) return "yes";
+  return hasOtherBot(pool, task) ? "maybe" : "no";
 }
 
 /** What the bot may be given next, best first. It must get nothing worse than the first that it is owed. */
@@ -151,7 +151,10 @@ export function acceptGrants(pool: Pool, bot: Bot, ask: Ask, grants: Grant[], ra
   cascade(pool);
   for (let at = 0; at < ask.maxTasks && at <= grants.length; at++) {
     const grant = grants[at];
-    if (racing) for (const task of pool.inState("queued")) doubted.add(task);
+    for (const task of pool.inState("queued")) {
+      // It takes a moment to find that no other bot could take a retry. Other work may come first, but idleness may not.
+      if (racing || (task.avoid?.aloneAt === pool.now && grants.length > 0)) doubted.add(task);
+    }
     const options = optionsFor(pool, bot, ask, doubted);
     const given = options.find(({ task }) => task.id === grant?.id);
     if (grant && !given) fail(`${bot.name} may not run ${grant.id}`);

@@ -78,6 +78,10 @@ export const matchingBots = (pool: Pool, task: Task) =>
 export const takesWork = (pool: Pool, bot: Bot) =>
   bot.live && !isDraining(bot) && bot.coolingUntil <= pool.now;
 
+/** Whether a bot could take a retry, other than the one that failed it. */
+export const hasOtherBot = (pool: Pool, task: Task) =>
+  matchingBots(pool, task).some((bot) => bot.name !== task.avoid?.bot && takesWork(pool, bot));
+
 export function hasRoom(pool: Pool, bot: Bot, task: Task) {
   if (bot.capacity === undefined) return pool.heldBy(bot).length === 0;
   return fits(pool, bot.capacity, usedOn(pool, bot), costOn(pool, bot, task));

@@ -1,6 +1,6 @@
 // How tasks move between states, apart from being handed out.
 import { isDeepStrictEqual } from "node:util";
-import { matchingBots, takesWork } from "./eligibility.ts";
+import { hasOtherBot, matchingBots } from "./eligibility.ts";
 import {
   attemptOf,
   type Bot,
@@ -96,7 +96,7 @@ function conclude(pool: Pool, task: Task, outcome: string) {
   task.state = "blocked";
   task.readyAt = pool.now + retryDelaySecs * 1000 * 2 ** (task.attempts.length - 1);
   const until = task.readyAt + pool.settings.botTimeoutSecs * 1000;
-  task.avoid = { bot: attemptOf(task).bot.name, until, certain: true };
+  task.avoid = { bot: attemptOf(task).bot.name, until };
 }
 
 export function lose(pool: Pool, task: Task, at = pool.now) {
@@ -182,9 +182,7 @@ function passKeyOn(pool: Pool) {
 export function cascade(pool: Pool) {
   while (pool.inState("blocked").some((task) => unblock(pool, task)) || passKeyOn(pool));
   for (const task of pool.inState("queued")) {
-    const { avoid } = task;
-    const isOther = (bot: Bot) => bot.name !== avoid?.bot && takesWork(pool, bot);
-    if (avoid && !matchingBots(pool, task).some(isOther)) avoid.certain = false;
+    if (task.avoid && !hasOtherBot(pool, task)) task.avoid.aloneAt ??= pool.now;
   }
 }
 

@@ -73,8 +73,11 @@ export interface Task {
   awaitsKey?: boolean;
   canceling?: string;
   justQueued?: boolean;
-  /** `certain` until a moment when no other bot could take it. */
-  avoid?: { bot: string; until: number; certain: boolean };
+  avoid?: {
+    bot: string;
+    until: number;
+    /** The first moment when no other bot could take it. */ aloneAt?: number;
+  };
 }
 
 /** What a bot says of itself in each poll. */
