@@ -17,6 +17,7 @@ interface ParkedPoll {
   reply: Promise<Reply | undefined>;
 }
 
+const TELLING_FIELDS = "tasks id state lease controller finished accepted idle stop reason code".split(" ");
 const LONGEST_WAIT_SECS = 300;
 const OUTAGE_MS = 60_000;
 const WAKE_UP_MS = 10_000;
@@ -52,10 +53,14 @@ export class Run {
 
   async send(method: string, path: string, body: unknown, ...expected: number[]) {
     const reply = await this.server.send(method, path, body);
-    const answer = reply.body?.createdAt ? reply.body.state : reply.text.slice(0, 900);
+    const answer = JSON.stringify(reply.body, TELLING_FIELDS);
     this.note(`#${this.servers.indexOf(this.server)} ${method} ${path} ${JSON.stringify(body)} → ${answer}`);
     if (!expected.includes(reply.status)) fail(`${method} ${path} answered ${reply.status}, not ${expected}`);
     return reply;
+  }
+
+  private tick(server = this.server) {
+    return server.scheduler.pool(this.name).tick();
   }
 
   private async list(what: string) {
@@ -98,7 +103,7 @@ export class Run {
   async answerTo(name: string) {
     const poll = this.parked.get(name) ?? fail(`${name} was given a task without a poll`);
     const reply = await Promise.race([poll.reply, sleep(WAKE_UP_MS, undefined, { ref: false })]);
-    this.note(`${name} is answered ${reply?.text}`);
+    this.note(`${name} is answered ${JSON.stringify(reply?.body, TELLING_FIELDS)}`);
     strictEqual(reply?.status, 200, `the parked poll of ${name} got no answer`);
     this.unpark(poll);
     return { ...poll, grants: reply.body.tasks as Grant[] };
@@ -117,7 +122,7 @@ export class Run {
     poll.abort.abort();
     this.unpark(poll);
     while (poll.server.scheduler.parkedPolls > this.parkedOn(poll.server)) await sleep(1);
-    await poll.server.scheduler.tick();
+    await this.tick(poll.server);
   }
 
   /** Accepts what parked polls were given, in the order that they got it. Returns whether there was any. */
@@ -142,7 +147,7 @@ export class Run {
         optionsFor(this.model, bot, ask).some(({ isOwed }) => isOwed),
       );
       // A tick would cover up a wake-up that was missed.
-      if (owed.length === 0) for (const server of this.servers) await server.scheduler.tick();
+      if (owed.length === 0) for (const server of this.servers) await this.tick(server);
       if (await this.acceptWakeUps(racing)) quietRounds = -1;
       else if (owed.length > 0) {
         if (Date.now() > givenUpAt) fail(`${owed[0]!.bot.name} stays parked while it may run a task`);
@@ -156,9 +161,10 @@ export class Run {
     const { model } = this;
     if (timersAreDue) fireDeadlines(model);
     const steps = [failFast(model), fireDeadlines(model), failFast(model)];
-    if (timersAreDue || steps.includes(true) || this.parked.size === 0) await this.server.scheduler.tick();
+    if (timersAreDue || steps.includes(true) || this.parked.size === 0) await this.tick();
     await this.settleParkedPolls(steps.includes(true));
     dropStaleWants(model);
+    await this.compare();
   }
 
   /** Stops at each deadline on the way, so that every timer must fire at its very millisecond. */
@@ -171,7 +177,6 @@ export class Run {
       this.clock.nowMs = model.now = next;
       this.note("timers");
       await this.settle(true);
-      await this.compare();
     }
     this.clock.nowMs = model.now = until;
   }
@@ -181,10 +186,10 @@ export class Run {
     this.note("outage");
     this.model.resumedAt = this.model.now;
     this.clock.outageMs += OUTAGE_MS;
-    await this.server.scheduler.tick();
+    await this.tick();
   }
 
-  async compare() {
+  private async compare() {
     const { model } = this;
     const [tasks, bots] = await Promise.all([this.list("tasks"), this.list("bots")]);
     const describe = (...facts: unknown[]) => JSON.stringify(facts);
