@@ -8,7 +8,7 @@ import {
   saveHolder,
 } from "../records/holders.ts";
 import { type Task, tasks } from "../records/task.ts";
-import { requestJob, TIMER } from "../records/timers.ts";
+import { isCascading, requestJob, TIMER } from "../records/timers.ts";
 import { mayContinue } from "../storage/budget.ts";
 import { first, leave } from "../storage/line.ts";
 import { find, prefetch, save } from "../storage/table.ts";
@@ -56,7 +56,13 @@ function admitOne(key: string): boolean {
 }
 
 export function passKeyOn(key: string): void {
-  while (supersedeOne(key, "unstarted") || supersedeOne(key, "started") || admitOne(key)) {
+  while (
+    supersedeOne(key, "unstarted") ||
+    supersedeOne(key, "started") ||
+    (!isCascading() && admitOne(key))
+  ) {
     if (!mayContinue()) return requestJob(TIMER.concurrencyKey, key);
   }
+  // An earlier holder may be among the dependents that are about to be freed.
+  if (isCascading()) requestJob(TIMER.concurrencyKey, key);
 }

@@ -20,7 +20,7 @@ export type TimerKind = (typeof TIMER)[keyof typeof TIMER];
 export const timersKey = `${keyPrefix}timers`;
 
 /** Work that an operation left to follow it. What does not fit the call becomes a timer that is due. */
-export const jobs = { names: [] as string[], next: 0, waiting: new LuaSet<string>() };
+export const jobs = { names: [] as string[], next: 0, lastCascade: 0, waiting: new LuaSet<string>() };
 
 /** The soonest that this call knows a tick to be needed. */
 export const schedule: { dueAt?: number; lateMs?: number; ticked?: true } = {};
@@ -43,6 +43,12 @@ export function requestJob(kind: TimerKind, subject: string): void {
   if (jobs.waiting.has(name)) return;
   jobs.waiting.add(name);
   jobs.names.push(name);
+  if (kind === TIMER.dependents) jobs.lastCascade = jobs.names.length;
+}
+
+/** Whether this call has yet to tell some task's dependents of its end. */
+export function isCascading(): boolean {
+  return jobs.next < jobs.lastCascade;
 }
 
 const storedTimes = new LuaMap<string, number | false>();

@@ -6,6 +6,7 @@ import { tasks } from "../records/task.ts";
 import { spend } from "../storage/budget.ts";
 import { now } from "../storage/call.ts";
 import { find, prefetch } from "../storage/table.ts";
+import { runJobs } from "../upkeep/jobs.ts";
 import type { Claim, Claimed, Finish, Poll, Refusal } from "../wire/writes.ts";
 import { claimTasks } from "./claim.ts";
 import { takeReport } from "./finish.ts";
@@ -28,6 +29,8 @@ function ask(bot: Bot, input: Claim): Claimed {
   markSeen(bot);
   if (bot.coolingOff) endCoolingIfOver(bot);
   enrolBot(bot);
+  // What its reports have freed may be its next task.
+  runJobs();
   const claimed = claimTasks(bot, input);
   if (input.maxTasks > 0) bot.parkedUntil = claimed.grants === undefined ? now + input.waitMs : 0;
   return claimed;

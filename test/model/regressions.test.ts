@@ -1,0 +1,41 @@
+// Faults that the model found, each cut down to a few steps.
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { type Muster, startMuster } from "../support/api.ts";
+
+let muster: Muster;
+let pool = "p";
+
+beforeAll(async () => void (muster = await startMuster()));
+beforeEach(() => void (pool += "p"));
+afterAll(() => muster.close());
+
+async function submit(...tasks: object[]): Promise<string[]> {
+  const { body } = await muster.post("/v1/tasks/batch", { tasks: tasks.map((task) => ({ ...task, pool })) });
+  return body.tasks.map(({ id }: { id: string }) => id);
+}
+
+async function poll(fields: object = {}): Promise<{ id: string; lease: string }[]> {
+  return (await muster.post("/v1/poll", { pool, bot: "b0", waitSecs: 0, ...fields })).body.tasks;
+}
+
+const stateOf = async (id: string | undefined) => (await muster.get(`/v1/tasks/${id}`)).body.state;
+const success = ({ lease }: { lease: string }) => ({ lease, outcome: "succeeded" });
+
+test.each([
+  ["a dependency", (first: string) => ({ dependsOn: [first] })],
+  ["a concurrency key", () => ({ concurrency: { key: "main" } })],
+])("a poll gets the task that its own report frees from %s", async (_name, waitFor) => {
+  const [first] = await submit({ concurrency: { key: "main" } });
+  const [freed] = await submit(waitFor(first!), { priority: 200 });
+  const held = await poll();
+  expect(await poll({ finished: held.map(success) })).toMatchObject([{ id: freed }]);
+});
+
+test("a key goes to the earliest holder, even one that depended on the last", async () => {
+  const concurrency = { key: "deploy" };
+  const [first] = await submit({ concurrency });
+  const [second] = await submit({ concurrency, dependsOn: [first] });
+  const [third] = await submit({ concurrency });
+  await poll({ finished: (await poll()).map(success), maxTasks: 0 });
+  expect([await stateOf(second), await stateOf(third)]).toEqual(["queued", "blocked"]);
+});
