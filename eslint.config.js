@@ -42,6 +42,7 @@ const changesMeaningInLua = [
     "CallExpression > MemberExpression[property.name=/^(sort|toSorted|trim|toLowerCase|toUpperCase)$/]",
     "Sort and normalise in Node: Lua's sort is unstable and its strings are bytes.",
   ],
+  ["ObjectPattern > Property[key.name='length']", "Lua has no such field: read .length instead."],
 ].map(([selector, message]) => ({ selector, message }));
 
 export default defineConfig(

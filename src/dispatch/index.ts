@@ -1,5 +1,6 @@
 export { backlog } from "./insight/backlog.ts";
-export { dryRun, explainTask } from "./insight/explain.ts";
+export { dryRun } from "./insight/dry-run.ts";
+export { explainTask } from "./insight/explain.ts";
 export { history } from "./insight/history.ts";
 export { getQueue, listQueues } from "./insight/queues.ts";
 export { poolSeries, poolStats } from "./insight/stats.ts";

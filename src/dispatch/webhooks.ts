@@ -54,7 +54,8 @@ export class Webhooks {
   readonly #channel: Channel;
   readonly #stopping = new AbortController();
   #wanted = false;
-  #busy = false;
+  #taking = false;
+  #sending = 0;
 
   constructor(pool: string, mirror: Mirror, channel: Channel) {
     this.#pool = pool;
@@ -64,31 +65,41 @@ export class Webhooks {
 
   deliverDue(): void {
     this.#wanted = true;
-    if (this.#busy) return;
-    this.#busy = true;
-    // If Redis fails, the notices stay in the outbox for a later tick.
-    this.#drain()
-      .catch(() => {})
-      .finally(() => (this.#busy = false));
+    this.#takeMore();
   }
 
   stop(): void {
     this.#stopping.abort();
   }
 
-  async #drain(): Promise<void> {
+  /** Each delivery frees its own slot, so one that hangs holds up no other. */
+  #takeMore(): void {
+    const most = AT_ONCE - this.#sending;
+    if (!this.#wanted || this.#taking || most === 0 || this.#stopping.signal.aborted) return;
+    this.#wanted = false;
+    this.#taking = true;
+    // If Redis fails, the notices stay in the outbox for a later tick.
+    this.#channel
+      .write("takeNotices", { most, holdMs: HOLD_MS })
+      .then(({ notices }) => {
+        this.#wanted ||= notices.length === most;
+        for (const notice of notices) this.#deliver(notice).catch(() => {});
+      })
+      .catch(() => {})
+      .finally(() => ((this.#taking = false), this.#takeMore()));
+  }
+
+  async #deliver(notice: Notice): Promise<void> {
     const { signal } = this.#stopping;
-    while (this.#wanted && !signal.aborted) {
-      this.#wanted = false;
-      const { notices } = await this.#channel.write("takeNotices", { most: AT_ONCE, holdMs: HOLD_MS });
-      const { webhook } = this.#mirror.settings;
-      const deliver = async (notice: Notice): Promise<void> => {
-        const error = webhook ? await post(webhook, this.#pool, notice, signal) : undefined;
-        if (!signal.aborted)
-          await this.#channel.write("settleNotices", { settled: [{ task: notice.task, error }] });
-      };
-      await Promise.all(notices.map(deliver));
-      this.#wanted ||= notices.length === AT_ONCE;
+    const { webhook } = this.#mirror.settings;
+    this.#sending++;
+    try {
+      const error = webhook ? await post(webhook, this.#pool, notice, signal) : undefined;
+      if (!signal.aborted)
+        await this.#channel.write("settleNotices", { settled: [{ task: notice.task, error }] });
+    } finally {
+      this.#sending--;
+      this.#takeMore();
     }
   }
 }

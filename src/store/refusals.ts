@@ -2,9 +2,10 @@
 import type { Refusal, RefusalCode } from "../engine/wire/writes.ts";
 import { formatTaskId } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { nearest } from "../protocol/nearest.ts";
 import { Problem, type ProblemCode } from "../protocol/problem.ts";
 
-type Wording = (subject: string | number | undefined, pool: string) => string;
+type Wording = (subject: string | number | undefined, pool: string, known: string[]) => string;
 
 const quote = JSON.stringify;
 
@@ -35,8 +36,13 @@ const WORDINGS: Record<RefusalCode, [ProblemCode, Wording]> = {
   ],
   unknown_kind: [
     "invalid_request",
-    (kind, pool) =>
-      `kind ${quote(kind)} has no cost in the pool "${pool}": add it to the pool's costs, or give the task a cost.`,
+    (kind, pool, known) => {
+      const [close] = nearest(String(kind), known);
+      const fix = close
+        ? `did you mean ${quote(close)}?`
+        : "add it to the pool's costs, or give the task a cost.";
+      return `kind ${quote(kind)} has no cost in the pool "${pool}": ${fix}`;
+    },
   ],
   unknown_dependency: [
     "invalid_request",
@@ -79,9 +85,9 @@ const WORDINGS: Record<RefusalCode, [ProblemCode, Wording]> = {
   ],
 };
 
-export function refusalProblem({ refused, subject }: Refusal, pool: string): Problem {
+export function refusalProblem({ refused, subject, known = [] }: Refusal, pool: string): Problem {
   const [code, wording] = WORDINGS[refused];
-  return new Problem(code, wording(subject, pool));
+  return new Problem(code, wording(subject, pool, known));
 }
 
 export const storeUnavailable = (): Problem =>

@@ -5,7 +5,7 @@ import { type Finding, survey, type Verdict } from "../mirror/survey.ts";
 import type { Queue } from "../mirror/types.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
-import { mismatchSentence, reportNeeds } from "./needs.ts";
+import { mismatchSentence, reportNeeds, restartAdvice } from "./needs.ts";
 import { SENTENCES } from "./sentences.ts";
 import { quote } from "./words.ts";
 
@@ -45,11 +45,12 @@ const PRECEDENCE: [Exclude<Verdict, "wrong_role">, WaitReason][] = [
 ];
 
 function noBotsSentence(scheduler: Scheduler, { name, mirror }: Pool): string {
+  const lack = `The pool ${quote(name)} has no live bot`;
+  if (mirror.bots.size > 0) return `${lack}: ${restartAdvice([...mirror.bots.keys()])}`;
   const staffed = scheduler.knownPools().flatMap((pool) => (pool.mirror.liveBots > 0 ? pool.name : []));
   const [close] = nearest(name, staffed);
-  if (close) return `The pool ${quote(name)} has no live bot: did you mean the pool ${quote(close)}?`;
-  const offline = mirror.bots.size > 0 ? ` (${mirror.bots.size} offline)` : "";
-  return `The pool ${quote(name)} has no live bot${offline}: start one, for example with "muster bot${name === "default" ? "" : ` --pool ${name}`}".`;
+  const start = `start one, for example with "muster bot${name === "default" ? "" : ` --pool ${name}`}"`;
+  return `${lack}: ${start}${close ? `, or did you mean the pool ${quote(close)}?` : "."}`;
 }
 
 function wrongRoleSentence({ runsOnControl }: Ask): string {

@@ -1,33 +1,22 @@
-// Answers "why is my task waiting?", for a stored task or for a request that is only tried.
-import { randomBytes } from "node:crypto";
-import type { Blockage, Placement, Reads } from "../../engine/wire/reads.ts";
-import type { TaskDraft, TaskView } from "../../engine/wire/tasks.ts";
-import {
-  type DryRun,
-  type Explanation,
-  formatTaskId,
-  type Ref,
-  type TaskRequest,
-} from "../../protocol/index.ts";
-import { formatLane, parseLane } from "../../rules/lane.ts";
+// Answers "why is my task waiting?".
+import type { Blockage, Placement, Reads, Situation } from "../../engine/wire/reads.ts";
+import type { TaskView } from "../../engine/wire/tasks.ts";
+import { type Explanation, formatTaskId, type Ref } from "../../protocol/index.ts";
+import { parseLane } from "../../rules/lane.ts";
 import { COST_UNIT } from "../../rules/policy.ts";
-import { refusalProblem } from "../../store/refusals.ts";
 import { parseDimensions } from "../digest.ts";
 import type { Mirror } from "../mirror/mirror.ts";
 import type { Queue } from "../mirror/types.ts";
-import { draftsOf } from "../operations/drafts.ts";
-import { compareRanks, rankOf } from "../parking/placement.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
-import { toAmount, toSecs } from "../units.ts";
+import { toSecs } from "../units.ts";
 import { blockageSentence } from "./blockage.ts";
 import { type Diagnosis, diagnose, type Subject } from "./diagnose.ts";
 import { reportNeeds } from "./needs.ts";
-import { askOfRequest } from "./requests.ts";
-import { quote } from "./words.ts";
+import { continued, quote } from "./words.ts";
 
 const MOST_RIVALS = 2000;
-const MOST_CANDIDATES = 100;
+const DEEPEST_CHAIN = 20;
 const SAMPLES_FRESH_MS = 3_600_000;
 
 /** The lanes whose tasks compete for the same bots: its own queue's first. */
@@ -52,7 +41,7 @@ function estimate({ now }: Pool, { reason }: Diagnosis, ahead: number, recent: P
   return toSecs((waited.reduce((sum, sample) => sum + sample.queuedMs, 0) / places) * (ahead + 1));
 }
 
-async function explainQueued(
+export async function explainQueued(
   scheduler: Scheduler,
   pool: Pool,
   known: Subject,
@@ -79,9 +68,9 @@ async function explainQueued(
   return [explanation, diagnosis];
 }
 
-type Outside = Pick<Explanation, "reason" | "message"> & Partial<Explanation>;
+export type Outside = Pick<Explanation, "reason" | "message"> & Partial<Explanation>;
 
-function blockedBy(pool: Pool, blockage: Blockage, message: string): Outside {
+export function blockedBy(pool: Pool, blockage: Blockage, message: string): Outside {
   const { cause, until } = blockage;
   return {
     reason: cause,
@@ -92,17 +81,51 @@ function blockedBy(pool: Pool, blockage: Blockage, message: string): Outside {
   };
 }
 
-function notWaiting({ state, reason, attempts }: TaskView): Outside {
-  const where =
-    state === "running"
-      ? `is running on ${quote(attempts.at(-1)!.bot)}`
-      : `has ended as ${state}${reason ? ` (${reason})` : ""}`;
-  return { reason: "not_waiting", message: `It is not waiting: it ${where}.` };
+function notWaiting({ state, reason, attempts, cancelRequested }: TaskView, diagnosis: Diagnosis): Outside {
+  let message = `It is not waiting: it has ended as ${state}${reason ? ` (${reason})` : ""}.`;
+  if (state === "running") {
+    const stopping = cancelRequested ? ", which has been told to stop it" : "";
+    message = `It is not waiting: it is running on ${quote(attempts.at(-1)!.bot)}${stopping}.`;
+  } else if (state === "expired" && diagnosis.matchingBots === 0) {
+    message = `It has expired (${reason}), and as things stand ${continued(diagnosis.message())}`;
+  }
+  return { reason: "not_waiting", message };
 }
 
-export async function explainTask(scheduler: Scheduler, ref: Ref): Promise<Explanation> {
-  const pool = scheduler.pool(ref.pool);
-  const { task, needs, place, blockage, avoidUntil } = await pool.channel.read("situation", { task: ref.id });
+/** What holds up the pipeline: the first task down the chain of dependencies that waits for no other. */
+async function holdUpSentence(scheduler: Scheduler, pool: Pool, dependency: string): Promise<string> {
+  let situation = await pool.channel.read("situation", { task: dependency });
+  for (let depth = 0; depth < DEEPEST_CHAIN && firstDependency(situation.blockage); depth++)
+    situation = await pool.channel.read("situation", { task: firstDependency(situation.blockage)! });
+  const { id, state, attempts } = situation.task;
+  const task = formatTaskId(pool.name, id);
+  if (state === "running") return `${task} is running on ${quote(attempts.at(-1)!.bot)}.`;
+  const { reason, message } = await explainSituation(scheduler, pool, situation);
+  if (reason === "not_waiting") return `${task} has just ended.`;
+  return reason === "ready" ? `${task} is ready to start.` : `${task} waits because ${continued(message)}`;
+}
+
+const firstDependency = (blockage?: Blockage): string | undefined =>
+  blockage?.cause === "dependencies" ? blockage.blockedBy[0] : undefined;
+
+/** Carries a message about dependencies on to the root of the wait. */
+export async function withHoldUp<T extends Outside>(
+  scheduler: Scheduler,
+  pool: Pool,
+  explained: T,
+  blockage?: Blockage,
+): Promise<T> {
+  const dependency = firstDependency(blockage);
+  // A task on the way may be erased meanwhile.
+  const holdUp = dependency && (await holdUpSentence(scheduler, pool, dependency).catch(() => undefined));
+  return holdUp ? { ...explained, message: `${explained.message.slice(0, -1)}, and ${holdUp}` } : explained;
+}
+
+async function explainSituation(
+  scheduler: Scheduler,
+  pool: Pool,
+  { task, needs, place, blockage, avoidUntil }: Situation,
+): Promise<Explanation> {
   await pool.follower.catchUp();
   const { mirror } = pool;
   const { cost = COST_UNIT, runsOnControl = false, concurrency } = task.options;
@@ -110,80 +133,23 @@ export async function explainTask(scheduler: Scheduler, ref: Ref): Promise<Expla
   const ask = mirror.askOf(queue, place ? parseLane(place.lane) : { cost, runsOnControl });
   if (place) return (await explainQueued(scheduler, pool, { queue, ask, avoidUntil }, place))[0];
 
+  const diagnosis = diagnose(scheduler, pool, { queue, ask, ignoresPause: true });
   const outside = blockage
     ? blockedBy(pool, blockage, blockageSentence(pool, blockage, task.attempts.length > 0, concurrency))
-    : notWaiting(task);
-  const { matchingBots } = diagnose(scheduler, pool, { queue, ask });
-  const dimensions = reportNeeds(mirror, queue.needs);
+    : notWaiting(task, diagnosis);
   return {
     ...outside,
-    matchingBots,
+    matchingBots: diagnosis.matchingBots,
     ahead: 0,
     blockedBy: [],
     estimatedWaitSecs: null,
-    dimensions,
+    dimensions: reportNeeds(mirror, queue.needs),
     ...outside,
   };
 }
 
-/** Refuses what a submit would refuse, and finds what would keep the task out of its queue. */
-async function blockageOfDraft(
-  pool: Pool,
-  { options = {}, dependsOn = [] }: TaskDraft,
-): Promise<Blockage | undefined> {
-  const { kind, cost, delayMs, concurrency } = options;
-  if (kind !== undefined && cost === undefined && !(kind in pool.mirror.policy.costs)) {
-    throw refusalProblem({ refused: "unknown_kind", subject: kind }, pool.name);
-  }
-  const ids = dependsOn as string[];
-  const { states } = ids.length > 0 ? await pool.channel.read("states", { tasks: ids }) : { states: [] };
-  const unknown = ids.find((_, at) => states[at] === false);
-  if (unknown) throw refusalProblem({ refused: "unknown_dependency", subject: unknown }, pool.name);
-  const unfinished = ids.filter((_, at) => ["blocked", "queued", "running"].includes(states[at] as string));
-  if (unfinished.length > 0)
-    return { cause: "dependencies", blockedBy: unfinished, count: unfinished.length };
-  if (delayMs !== undefined) return { cause: "delayed", blockedBy: [], count: 0, until: pool.now + delayMs };
-  return concurrency && (await pool.channel.read("keyBlockage", concurrency)).blockage;
-}
-
-function candidatesOf(
-  { mirror }: Pool,
-  { findings }: Diagnosis,
-  { ask }: Subject,
-  task: TaskRequest,
-): DryRun["candidates"] {
-  return findings
-    .flatMap(({ verdict, bots }) => (verdict === "ready" ? [...bots] : []))
-    .map((bot) => ({ bot, rank: rankOf(mirror, bot, bot.kind.profile.has, ask, task.prefer, 0) }))
-    .sort((left, right) => compareRanks(left.rank, right.rank) || (left.bot.name < right.bot.name ? -1 : 1))
-    .slice(0, MOST_CANDIDATES)
-    .map(({ bot }) => ({
-      bot: bot.name,
-      capacity: bot.capacity === undefined ? null : toAmount(bot.capacity),
-      used: toAmount(bot.used + bot.controlUsed),
-    }));
-}
-
-export async function dryRun(scheduler: Scheduler, task: TaskRequest): Promise<DryRun> {
-  const draft = draftsOf(task.pool, [task])[0]!;
-  const pool = await scheduler.syncedPool(task.pool);
-  const blockage = await blockageOfDraft(pool, draft);
-  const subject = askOfRequest(pool.mirror, task, task.dimensions);
-  const owner = pool.mirror.policy.order === "fair" ? task.owner : undefined;
-  const lane = formatLane({
-    ...subject.ask,
-    queue: draft.queue,
-    owner,
-    prefer: draft.options?.prefer?.digest,
-  });
-  const place = { lane, priority: task.priority, front: task.front };
-  const [explanation, diagnosis] = await explainQueued(scheduler, pool, subject, place);
-  const candidates = candidatesOf(pool, diagnosis, subject, task);
-
-  // Real ids begin with the time, which will not reach "f" for centuries.
-  const id = `f${randomBytes(6).toString("hex")}`;
-  if (pool.follower.poolExists) await pool.channel.write("recordDryRun", { id, bot: candidates[0]?.bot });
-  const outside =
-    blockage && blockedBy(pool, blockage, blockageSentence(pool, blockage, false, task.concurrency));
-  return { id: formatTaskId(pool.name, id), ...explanation, ...outside, candidates };
+export async function explainTask(scheduler: Scheduler, ref: Ref): Promise<Explanation> {
+  const pool = scheduler.pool(ref.pool);
+  const situation = await pool.channel.read("situation", { task: ref.id });
+  return withHoldUp(scheduler, pool, await explainSituation(scheduler, pool, situation), situation.blockage);
 }

@@ -4,6 +4,7 @@ import { costOn } from "../../rules/capacity.ts";
 import { findGroup, isAtMaxRunning, isFull, neverAdmits } from "../../rules/groups.ts";
 import { heldBackBy } from "../../rules/reservations.ts";
 import type { Finding, Verdict } from "../mirror/survey.ts";
+import type { Bot } from "../mirror/types.ts";
 import type { Pool } from "../pool.ts";
 import { toAmount } from "../units.ts";
 import type { Subject } from "./diagnose.ts";
@@ -18,10 +19,10 @@ interface Case {
   matchingBots: number;
 }
 
-function names({ found, count }: Case): string {
+function names({ found, count }: Case, remark: (bot: Bot) => string = () => ""): string {
   const some: string[] = [];
   for (const { bots } of found)
-    for (const bot of bots) if (some.push(quote(bot.name)) === 3) return listed(some, count);
+    for (const bot of bots) if (some.push(quote(bot.name) + remark(bot)) === 3) return listed(some, count);
   return listed(some, count);
 }
 
@@ -79,7 +80,7 @@ function busy(each: Case): string {
       ? `The only matching bot, ${names(each)}, is busy`
       : count === matchingBots
         ? `All ${counted(count, "matching bot")} are busy`
-        : `Of ${counted(matchingBots, "matching bot")}, ${count} busy and the rest draining or cooling off`;
+        : `Of ${counted(matchingBots, "matching bot")}, ${count} ${count === 1 ? "is" : "are"} busy and the rest draining or cooling off`;
   const needs = needsText(subject.queue.needs);
   return `${bots}, and ${aheadClause(subject)}: wait, or add bots${needs && ` with ${needs}`}${subject.ahead ? ", or give it a better priority" : ""}.`;
 }
@@ -87,9 +88,9 @@ function busy(each: Case): string {
 export const SENTENCES: Record<Exclude<Verdict, "wrong_role">, (each: Case) => string> = {
   too_large: tooLarge,
   draining: (each) =>
-    `Every matching bot is drained or reports itself unhealthy (${names(each)}): resume or repair one, or start another.`,
+    `Every matching bot is drained or reports itself unhealthy (${names(each, ({ excuse }) => (excuse ? ` for ${quote(excuse)}` : ""))}): resume or repair one, or start another.`,
   cooling_off: (each) =>
-    `Every matching bot in service is cooling off after repeated bot errors (${names(each)}): fix what makes them fail, then wait or resume them.`,
+    `Every matching bot in service is cooling off after repeated bot errors (${names(each, (bot) => ` for another ${duration(bot.coolingUntil! - each.pool.now)}`)}): fix what makes them fail, then wait or resume them.`,
   avoiding_bot: ({ pool, subject: { ask, avoidUntil } }) =>
     `Its last attempt failed on ${quote(ask.avoid!)}, so it waits for another matching bot to be free: ${quote(ask.avoid!)} may take it again in ${duration((avoidUntil ?? pool.now) - pool.now)}.`,
   group_limit: groupLimit,

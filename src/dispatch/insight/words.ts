@@ -6,7 +6,16 @@ export const quote = (text: string): string => JSON.stringify(text);
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-export const needText = (key: string, value: string): string => `${key}=${value}`;
+/** As the command line takes it: `os=linux`, `cores>=8`, `arch!=arm64`. */
+export function needText(key: string, value: string): string {
+  if (value.includes("|")) return `${key}=${value}`;
+  return value.startsWith("!")
+    ? `${key}!=${value.slice(1)}`
+    : `${key}${/^[<>]/.test(value) ? "" : "="}${value}`;
+}
+
+/** A sentence, to follow the start of another. */
+export const continued = (sentence: string): string => sentence[0]!.toLowerCase() + sentence.slice(1);
 
 /** The first few, and how many more there are. */
 export function listed(items: string[], total = items.length): string {

@@ -149,7 +149,7 @@ export class Mirror implements PoolRules {
       const kind = this.matching.holdKind(state.kind, profile);
       const groups = this.#existing(state.groups);
       // prettier-ignore
-      bot = { name, role, capacity, running, used, controlUsed, live, draining, coolingOff, groups, session, kind, cohort: cohortOf(state) };
+      bot = { name, role, capacity, running, used, controlUsed, live, draining, coolingOff, groups, session, excuse: state.excuse, coolingUntil: state.coolingUntil, kind, cohort: cohortOf(state) };
       this.bots.set(name, bot);
       this.#index(bot, 1);
     } else this.bots.delete(name);

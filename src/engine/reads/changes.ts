@@ -32,6 +32,8 @@ function botState(name: string, withProfile: boolean): BotState | undefined {
     name, kind, role, capacity, running, used, controlUsed, live, draining, coolingOff,
     groups: bot.groupsRevision === pool.groupsRevision ? bot.groups : [],
     session: bot.notes.session,
+    excuse: bot.notes.drain?.reason ?? bot.notes.unhealthy,
+    coolingUntil: bot.notes.coolingUntil,
     profile: withProfile ? find(profiles, name) : undefined,
   };
 }

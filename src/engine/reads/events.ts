@@ -1,4 +1,4 @@
-import { type EventEntry, eventsKey } from "../records/events.ts";
+import { type EventEntry, eventsKey, FACTS_EACH } from "../records/events.ts";
 import { pool } from "../records/pool.ts";
 import { tasks } from "../records/task.ts";
 import { readText } from "../records/texts.ts";
@@ -10,9 +10,10 @@ import type { TaskEventView, TaskState } from "../wire/tasks.ts";
 type StreamEntry = [id: string, fields: [string, string]];
 
 function viewEvent([at, facts, erasedLabels]: EventEntry, index: number, sequence: number): TaskEventView {
-  const id = facts[index * 3] as string;
-  const state = facts[index * 3 + 1] as TaskState;
-  const attempt = facts[index * 3 + 2] as number;
+  const id = facts[index * FACTS_EACH] as string;
+  const state = facts[index * FACTS_EACH + 1] as TaskState;
+  const attempt = facts[index * FACTS_EACH + 2] as number;
+  const bot = facts[index * FACTS_EACH + 3] as string;
   const task = find(tasks, id);
   const erasedLabel = erasedLabels.get(id);
   const waits = state === "blocked" || state === "queued";
@@ -26,7 +27,7 @@ function viewEvent([at, facts, erasedLabels]: EventEntry, index: number, sequenc
     reason: waits || state === "running" ? undefined : reason,
     label: task === undefined ? (erasedLabel ?? "") : readText(task.label),
     attempt,
-    bot: waits ? undefined : task?.attempts[attempt - 1]?.bot,
+    bot: waits || bot === "" ? undefined : bot,
   };
 }
 
@@ -45,7 +46,7 @@ export function readEvents({ after }: Reads["events"][0]): Reads["events"][1] {
   ) as StreamEntry[];
   for (const [id, fields] of entries) {
     const entry = cmsgpack.unpack(fields[1]) as EventEntry;
-    const size = entry[1].length / 3;
+    const size = entry[1].length / FACTS_EACH;
     const firstSequence = tonumber(string.match(id, "^%d+"))! - size + 1;
     for (const index of $range(Math.max(after + 1 - firstSequence, 0), size - 1)) {
       items.push(viewEvent(entry, index, firstSequence + index));

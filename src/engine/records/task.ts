@@ -163,7 +163,8 @@ export function enterState(task: Task, state: TaskState): void {
   task.state = state;
   pool.tasks[state]++;
   marksOf(task.id).set(MARK.state + state, true);
-  logEvent(task.id, state, task.attempts.length);
+  const attempts = task.attempts.length;
+  logEvent(task.id, state, attempts, attempts === 0 ? "" : task.attempts[attempts - 1]!.bot);
   if (task.notes.watched) wakeWatchers(task);
   save(tasks, task.id, task);
 }

@@ -26,7 +26,7 @@ export function newDrafts(drafts: TaskDraft[]): TaskDraft[] | Refusal {
 function refuseDraft({ options, dependsOn }: TaskDraft): Refusal | undefined {
   const kind = options?.cost === undefined ? options?.kind : undefined;
   if (kind !== undefined && settings.policy.costs[kind] === undefined)
-    return { refused: "unknown_kind", subject: kind };
+    return { refused: "unknown_kind", subject: kind, known: Object.keys(settings.policy.costs) };
   if (dependsOn === undefined) return undefined;
   const ids = dependsOn.filter((id) => typeof id === "string");
   prefetch(tasks, ids);

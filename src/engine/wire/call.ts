@@ -40,6 +40,9 @@ export interface BotState extends Standing {
   /** Sent only when it may be new to the reader. */
   profile?: string;
   session?: string;
+  /** Why it is drained or unhealthy, and when its cooling off ends, for explanations. */
+  excuse?: string;
+  coolingUntil?: number;
 }
 
 /** The present state of whatever has changed. */

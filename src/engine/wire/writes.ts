@@ -32,6 +32,8 @@ export type RefusalCode =
 export interface Refusal {
   refused: RefusalCode;
   subject?: string | number;
+  /** The names that would have been accepted. */
+  known?: string[];
 }
 
 /** An operation that ran out of the call's budget: send it again for its next step. */
