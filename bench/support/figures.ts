@@ -1,0 +1,29 @@
+export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+export const ROUND_SECS = Number(process.env.BENCH_SECS ?? 4);
+
+export function quantile(values: number[], share: number): number {
+  return values.toSorted((left, right) => left - right)[Math.min(Math.floor(values.length * share), values.length - 1)]!;
+}
+
+export const median = (values: number[]): number => quantile(values, 0.5);
+
+/** Runs the contestants one after another, round after round, and gives each one's results. The first round only warms up. */
+export async function inTurns<T>(contestants: (() => Promise<T>)[]): Promise<T[][]> {
+  const results: T[][] = contestants.map(() => []);
+  for (let round = 0; round <= ROUNDS; round++) {
+    for (const [at, run] of contestants.entries()) {
+      const result = await run();
+      if (round > 0) results[at]!.push(result);
+    }
+  }
+  return results;
+}
+
+export const whole = (value: number): string => Math.round(value).toLocaleString("en");
+export const times = (ratio: number): string => `${ratio.toFixed(2)}x`;
+export const percent = (share: number): string => `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%`;
+
+export function printTable(title: string, [header, ...rows]: string[][]): void {
+  const line = (cells: string[]): string => `| ${cells.join(" | ")} |`;
+  console.log([`\n### ${title}\n`, line(header!), line(header!.map(() => "---")), ...rows.map(line)].join("\n"));
+}

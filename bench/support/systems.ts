@@ -1,0 +1,64 @@
+// Starts each system under test in processes of its own, on a Redis of its own with the same settings.
+import { type ChildProcess, spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { killAtExit, outputMatching, spawnServer } from "../../test/support/process.ts";
+import { startRedis, type TestRedis } from "../../test/support/redis.ts";
+import type { Target } from "./connection.ts";
+
+export interface System extends Target {
+  redis: TestRedis;
+  pid: number;
+  stop(): Promise<void>;
+}
+
+/** As Muster's private Redis has them: every write is on disk before its reply. */
+export const startDurableRedis = (): Promise<TestRedis> =>
+  startRedis({ config: { appendfsync: "always", "slowlog-log-slower-than": 2000, "slowlog-max-len": 100_000 } });
+
+export async function startMuster(): Promise<System> {
+  const redis = await startDurableRedis();
+  const { url, token, child, stop } = await spawnServer({ args: ["--redis", redis.url] });
+  return { url, token, redis, pid: child.pid!, stop: () => stop().then(redis.stop) };
+}
+
+export function spawnPeer(name: string, ...args: string[]): ChildProcess {
+  const file = fileURLToPath(new URL(`../peers/${name}.ts`, import.meta.url));
+  return killAtExit(spawn(process.execPath, ["--import", "tsx", file, ...args]));
+}
+
+export async function startPeer(name: "bullmq" | "ceiling"): Promise<System> {
+  const redis = await startDurableRedis();
+  const child = spawnPeer(name, redis.socket);
+  const [, url] = await outputMatching(child, /listening on (\S+)/);
+  return { url: url!, token: "none", redis, pid: child.pid!, stop: () => (child.kill("SIGKILL"), redis.stop()) };
+}
+
+export async function using<T>(starting: Promise<System>, use: (system: System) => Promise<T>): Promise<T> {
+  const system = await starting;
+  return use(system).finally(system.stop);
+}
+
+export async function redisInfo(redis: TestRedis, field: string): Promise<number> {
+  return Number(new RegExp(`\n${field}:(.*)`).exec((await redis.call("INFO")) as string)![1]);
+}
+
+/** Seconds of processor time so far. The server's is read from Linux's /proc. */
+export async function cpuSecs({ redis, pid }: System): Promise<{ server: number; redis: number }> {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ").slice(13, 15).map(Number);
+  return {
+    server: (user! + system!) / 100,
+    redis: (await redisInfo(redis, "used_cpu_user")) + (await redisInfo(redis, "used_cpu_sys")),
+  };
+}
+
+export function residentBytes({ pid }: System): number {
+  return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) * 1024;
+}
+
+/** The longest script call since the last time that this was asked. Calls under 2 ms are not logged. */
+export async function longestCallMs({ redis }: System): Promise<number> {
+  const entries = (await redis.call("SLOWLOG", "GET", -1)) as [number, number, number, string[]][];
+  await redis.call("SLOWLOG", "RESET");
+  return entries.reduce((most, [, , micros, [command]]) => (/^eval/i.test(command!) ? Math.max(most, micros / 1000) : most), 0);
+}
