@@ -11,10 +11,22 @@ declare namespace cmsgpack {
   function pack(value: unknown): string;
   function unpack(packed: string): unknown;
 }
+declare namespace struct {
+  function pack(layout: string, ...values: (string | number)[]): string;
+  /** After the fields comes the place, counted from 1, of the first byte that was not read. */
+  function unpack<Fields extends unknown[]>(
+    layout: string,
+    packed: string,
+    from?: number,
+  ): LuaMultiReturn<[...Fields, number]>;
+}
 declare namespace cjson {
   function decode(text: string): unknown;
 }
 declare namespace string {
+  function byte(text: string): number | undefined;
+  function byte(text: string, first: number, last: number): LuaMultiReturn<number[]>;
+  function char(...bytes: number[]): string;
   function format(pattern: string, ...values: (string | number)[]): string;
   function match(text: string, pattern: string): string | undefined;
   function gmatch(text: string, pattern: string): LuaIterable<string>;
@@ -34,3 +46,4 @@ declare function pcall<A, R>(
   run: (argument: A) => R,
   argument: A,
 ): LuaMultiReturn<[true, R] | [false, unknown]>;
+declare function next(table: object): unknown;

@@ -4,7 +4,7 @@ import { Packr } from "msgpackr";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Muster, startMuster } from "../support/api.ts";
 import { auditPool } from "../support/audit.ts";
-import { unpack } from "../support/audit/stored-pool.ts";
+import { unpack } from "../support/audit/layouts.ts";
 
 let muster: Muster;
 let client: Redis;

@@ -17,7 +17,7 @@ import {
 } from "../../src/rules/queue-number.ts";
 import { reservationFor } from "../../src/rules/reservations.ts";
 import { waitBucket } from "../../src/rules/wait-buckets.ts";
-import { unpack } from "../support/audit/stored-pool.ts";
+import { unpack } from "../support/audit/layouts.ts";
 import { startRedis, type TestRedis } from "../support/redis.ts";
 
 const CASES = 2000;

@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { Pool } from "../../src/engine/records/pool.ts";
 import { Findings } from "./audit/findings.ts";
 import * as queues from "./audit/queues.ts";
-import { type Client, readStoredPool, type StoredPool, unpack } from "./audit/stored-pool.ts";
+import { unpack } from "./audit/layouts.ts";
+import { type Client, readStoredPool, type StoredPool } from "./audit/stored-pool.ts";
 import * as tasks from "./audit/tasks.ts";
 import * as waiting from "./audit/waiting.ts";
 

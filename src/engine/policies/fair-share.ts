@@ -12,10 +12,10 @@ const FORGET_AFTER_MS = 3_600_000;
 
 export const owners = defineTable<Owner>(
   "owners",
-  ({ used, turn, servedAt }) => cmsgpack.pack([used, turn, servedAt]),
+  ({ used, turn, servedAt }) => struct.pack("<ddd", used, turn, servedAt),
   (packed) => {
-    const fields = cmsgpack.unpack(packed) as [number, number, number];
-    return { used: fields[0], turn: fields[1], servedAt: fields[2] };
+    const [used, turn, servedAt] = struct.unpack<[number, number, number]>("<ddd", packed);
+    return { used, turn, servedAt };
   },
 );
 

@@ -14,7 +14,7 @@ function readIfThere(text: Text | undefined): string | undefined {
   return text === undefined ? undefined : readText(text);
 }
 
-function viewOptions(stored: TaskOptions<Text>, withPayload: boolean): TaskOptions {
+function viewOptions(stored: TaskOptions, withPayload: boolean): TaskOptions {
   const options = Object.assign({}, stored) as TaskOptions;
   const { prefer, fallbacks, dependsOn } = stored;
   options.dependsOn = readIfThere(dependsOn);

@@ -1,5 +1,6 @@
 import { roomToControl } from "../../rules/control.ts";
 import type { Standing } from "../../rules/policy.ts";
+import { decodeBot, encodeBot } from "../layouts/bot.ts";
 import { keyPrefix, now } from "../storage/call.ts";
 import { defineTable, defineTexts, find, save } from "../storage/table.ts";
 import { scoresOf } from "../storage/writes.ts";
@@ -31,48 +32,16 @@ export interface Bot extends Standing {
   groupsRevision: number;
   notes: BotNotes;
   /** Not stored: its load when the call began. */
-  was?: [running: number, used: number, controlUsed: number];
+  wasRunning?: number;
+  wasUsed?: number;
+  wasControlUsed?: number;
 }
 
 /** A parked poll ends with a call that takes a moment to arrive. */
 const PARKED_GRACE_MS = 1000;
 const DAY_MS = 86_400_000;
 
-function encode(bot: Bot): string {
-  // prettier-ignore
-  return cmsgpack.pack([
-    bot.kind, bot.role, bot.capacity ?? -1, bot.running, bot.used, bot.controlUsed, bot.live, bot.since,
-    bot.lastSeenAt, bot.parkedUntil, bot.leasedUntil, bot.checkAt, bot.groupsRevision, bot.groups, bot.notes,
-  ]);
-}
-
-function decode(packed: string, name: string): Bot {
-  const fields = cmsgpack.unpack(packed) as never[];
-  const notes: BotNotes = fields[14]!;
-  return {
-    name,
-    kind: fields[0]!,
-    role: fields[1]!,
-    capacity: fields[2]! < 0 ? undefined : fields[2],
-    running: fields[3]!,
-    used: fields[4]!,
-    controlUsed: fields[5]!,
-    live: fields[6]!,
-    since: fields[7]!,
-    lastSeenAt: fields[8]!,
-    parkedUntil: fields[9]!,
-    leasedUntil: fields[10]!,
-    checkAt: fields[11]!,
-    groupsRevision: fields[12]!,
-    groups: fields[13]!,
-    notes,
-    draining: notes.drain !== undefined || notes.unhealthy !== undefined,
-    coolingOff: notes.coolingUntil !== undefined,
-    was: [fields[3]!, fields[4]!, fields[5]!],
-  };
-}
-
-export const bots = defineTable("bots", encode, decode);
+export const bots = defineTable("bots", encodeBot, decodeBot);
 export const profiles = defineTexts("profiles");
 /** Bots that can control attempts, by their room for it. */
 export const controllersKey = `${keyPrefix}controllers`;
@@ -131,8 +100,11 @@ export function settleBots(): void {
   for (const name of bots.changed) {
     const bot = find(bots, name);
     if (bot !== undefined) {
-      const { was } = bot;
-      if (was === undefined || was[0] !== bot.running || was[1] !== bot.used || was[2] !== bot.controlUsed) {
+      if (
+        bot.running !== bot.wasRunning ||
+        bot.used !== bot.wasUsed ||
+        bot.controlUsed !== bot.wasControlUsed
+      ) {
         logChange(CHANGE.bot, name);
       }
       const due = nextCheck(bot);

@@ -14,17 +14,20 @@ export const SAMPLES_LENGTH = 50;
 export const historyKey = `${keyPrefix}history`;
 export const dryRunsKey = `${keyPrefix}dry-runs`;
 
+const LAYOUT = "<ddssdd";
+
 const placed: string[] = [];
 const placedByQueue = new LuaMap<Queue, string[]>();
 
 function packPlacement(task: string, bot: string, queuedMs: number, lengthAtEnqueue: number): string {
   pool.placements++;
-  return cmsgpack.pack([pool.placements, now, task, bot, queuedMs, lengthAtEnqueue]);
+  return struct.pack(LAYOUT, pool.placements, now, task, bot, queuedMs, lengthAtEnqueue);
 }
 
 export function unpackPlacement(packed: string): Placement {
-  const fields = cmsgpack.unpack(packed) as [number, number, string, string, number, number];
-  const [sequence, at, task, bot, queuedMs, lengthAtEnqueue] = fields;
+  const [sequence, at, task, bot, queuedMs, lengthAtEnqueue] = struct.unpack<
+    [number, number, string, string, number, number]
+  >(LAYOUT, packed);
   return { sequence, at, task, bot: bot === "" ? undefined : bot, queuedMs, lengthAtEnqueue };
 }
 

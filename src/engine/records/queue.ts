@@ -1,5 +1,6 @@
 import type { Dimensions } from "../../rules/match.ts";
 import type { Load } from "../../rules/policy.ts";
+import { packGroups, unpackGroups } from "../layouts/bot.ts";
 import { keyPrefix, now } from "../storage/call.ts";
 import { defineTable, defineTexts, find, remove, save } from "../storage/table.ts";
 import { deleteKey, scoresOf } from "../storage/writes.ts";
@@ -23,15 +24,38 @@ export interface Queue extends Load {
 /** An empty queue is kept this long, for its samples. */
 const LINGER_MS = 600_000;
 
+/** queued, running, used, samples, groupsRevision, groups. */
+const LAYOUT = "<dddHdBc0";
+
 function decode(packed: string, hash: string): Queue {
-  const fields = cmsgpack.unpack(packed) as [number, number, number, number, number, number[]];
-  const [queued, running, used, samples, groupsRevision, groups] = fields;
+  const [queued, running, used, samples, groupsRevision, groups] = struct.unpack<
+    [number, number, number, number, number, string]
+  >(LAYOUT, packed);
   const wasActive = queued + running > 0;
-  return { hash, queued, running, used, samples, groupsRevision, groups, wasActive, wasQueued: queued };
+  return {
+    hash,
+    queued,
+    running,
+    used,
+    samples,
+    groupsRevision,
+    groups: unpackGroups(groups),
+    wasActive,
+    wasQueued: queued,
+  };
 }
 
 function encode({ queued, running, used, samples, groupsRevision, groups }: Queue): string {
-  return cmsgpack.pack([queued, running, used, samples, groupsRevision, groups]);
+  return struct.pack(
+    LAYOUT,
+    queued,
+    running,
+    used,
+    samples,
+    groupsRevision,
+    groups.length,
+    packGroups(groups),
+  );
 }
 
 export const queues = defineTable("queues", encode, decode);

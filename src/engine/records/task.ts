@@ -1,5 +1,6 @@
 import { COST_UNIT } from "../../rules/policy.ts";
 import { STORED_DEFAULTS } from "../../rules/task-defaults.ts";
+import { decodeTask, encodeTask } from "../layouts/task.ts";
 import { spend } from "../storage/budget.ts";
 import { defineTable, save } from "../storage/table.ts";
 import type { CancelReason, Fallback, Outcome, Reason, TaskOptions, TaskState } from "../wire/tasks.ts";
@@ -81,70 +82,14 @@ export interface Task {
   label: Text;
   needs: Text;
   payload: Text;
-  options: TaskOptions<Text>;
+  options: TaskOptions;
   notes: TaskNotes;
   attempts: Attempt[];
   endedAt?: number;
   result?: Text;
 }
 
-// Records are packed by position: field names would double their size.
-function encode(task: Task): string {
-  const { attempts } = task;
-  const packed: unknown[] = [];
-  for (const at of $range(1, attempts.length)) {
-    const { bot, secret, startedAt, leaseUntil, leaseMs, delivery, notes, endedAt, outcome } =
-      attempts[at - 1]!;
-    packed[at - 1] = [bot, secret, startedAt, leaseUntil, leaseMs, delivery, notes, endedAt, outcome];
-  }
-  const { state, priority, ticket, createdAt, queuedAt, lengthAtEnqueue, queue, label, needs, payload } =
-    task;
-  // prettier-ignore
-  return cmsgpack.pack([
-    state, priority, ticket, createdAt, queuedAt, lengthAtEnqueue, queue, label, needs, payload,
-    task.options, task.notes, packed, task.endedAt, task.result,
-  ]);
-}
-
-function decodeAttempt(fields: never[]): Attempt {
-  return {
-    bot: fields[0]!,
-    secret: fields[1]!,
-    startedAt: fields[2]!,
-    leaseUntil: fields[3]!,
-    leaseMs: fields[4]!,
-    delivery: fields[5]!,
-    notes: fields[6]!,
-    endedAt: fields[7],
-    outcome: fields[8],
-  };
-}
-
-function decode(packed: string, id: string): Task {
-  const fields = cmsgpack.unpack(packed) as never[];
-  const attempts: unknown[] = fields[12]!;
-  for (const at of $range(1, attempts.length)) attempts[at - 1] = decodeAttempt(attempts[at - 1] as never[]);
-  return {
-    id,
-    state: fields[0]!,
-    priority: fields[1]!,
-    ticket: fields[2]!,
-    createdAt: fields[3]!,
-    queuedAt: fields[4]!,
-    lengthAtEnqueue: fields[5]!,
-    queue: fields[6]!,
-    label: fields[7]!,
-    needs: fields[8]!,
-    payload: fields[9]!,
-    options: fields[10]!,
-    notes: fields[11]!,
-    attempts: attempts as Attempt[],
-    endedAt: fields[13],
-    result: fields[14],
-  };
-}
-
-export const tasks = defineTable("tasks", encode, decode);
+export const tasks = defineTable("tasks", encodeTask, decodeTask);
 
 export function saveTask(task: Task): void {
   save(tasks, task.id, task);
@@ -182,7 +127,7 @@ export function lastAttempt(task: Task): Attempt | undefined {
   return task.attempts[task.attempts.length - 1];
 }
 
-export function fallbackOf(task: Task): Fallback<Text> | undefined {
+export function fallbackOf(task: Task): Fallback | undefined {
   const { step } = task.notes;
   return step === undefined ? undefined : task.options.fallbacks![step - 1];
 }

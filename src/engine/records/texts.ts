@@ -3,31 +3,35 @@
 import { spendBytes } from "../storage/budget.ts";
 import { defineTexts, find, remove, save } from "../storage/table.ts";
 
-/** The text itself, or the name of its field and its length. */
-export type Text = string | [field: string, length: number];
+/** The text itself; or else a byte that no JSON begins with, its length, a space, and the name of its field. */
+export type Text = string;
 
 const LONGEST_INLINE = 400;
+const POINTER = 1;
 const texts = defineTexts("texts");
+
+function fieldOf(pointer: Text): string {
+  return string.match(pointer, " (.*)")!;
+}
 
 export function storeText(task: string, slot: string, text: string): Text {
   if (text.length <= LONGEST_INLINE) return text;
   spendBytes(text.length);
-  const field = `${task}:${slot}`;
-  save(texts, field, text);
-  return [field, text.length];
+  save(texts, `${task}:${slot}`, text);
+  return `${string.char(POINTER)}${text.length} ${task}:${slot}`;
+}
+
+export function lengthOf(text: Text): number {
+  return string.byte(text) === POINTER ? tonumber(string.match(text, "%d+"))! : text.length;
 }
 
 export function readText(text: Text): string {
-  if (typeof text === "string") return text;
-  const stored = find(texts, text[0])!;
+  if (string.byte(text) !== POINTER) return text;
+  const stored = find(texts, fieldOf(text))!;
   spendBytes(stored.length);
   return stored;
 }
 
-export function lengthOf(text: Text): number {
-  return typeof text === "string" ? text.length : text[1];
-}
-
 export function eraseText(text: Text | undefined): void {
-  if (typeof text === "object") remove(texts, text[0]);
+  if (text !== undefined && string.byte(text) === POINTER) remove(texts, fieldOf(text));
 }

@@ -2,25 +2,24 @@ import { nextTicket } from "../../rules/queue-number.ts";
 import { MARK, marksOf, newTaskId } from "../records/pages.ts";
 import { pool, settings } from "../records/pool.ts";
 import { saveTask, type Task, tasks } from "../records/task.ts";
-import { storeText, type Text } from "../records/texts.ts";
+import { storeText } from "../records/texts.ts";
 import { now } from "../storage/call.ts";
 import { find } from "../storage/table.ts";
 import type { TaskDraft, TaskOptions } from "../wire/tasks.ts";
 import { sendToFront } from "./move.ts";
 
-function applyOptions(task: Task, given: TaskOptions): void {
-  const options: TaskOptions<Text> = given;
+function applyOptions(task: Task, options: TaskOptions): void {
   const { id } = task;
+  const { kind, delayMs, prefer, fallbacks, retryOf } = options;
   task.options = options;
-  if (given.kind !== undefined) options.cost ??= settings.policy.costs[given.kind];
-  if (given.delayMs !== undefined) task.notes.readyAt = now + given.delayMs;
-  if (given.prefer !== undefined) options.prefer!.wishes = storeText(id, "prefer", given.prefer.wishes);
-  given.fallbacks?.forEach(({ needs, payload }, at) => {
-    const stored = options.fallbacks![at]!;
-    stored.needs = storeText(id, `needs${at}`, needs);
-    if (payload !== undefined) stored.payload = storeText(id, `payload${at}`, payload);
+  if (kind !== undefined) options.cost ??= settings.policy.costs[kind];
+  if (delayMs !== undefined) task.notes.readyAt = now + delayMs;
+  if (prefer !== undefined) prefer.wishes = storeText(id, "prefer", prefer.wishes);
+  fallbacks?.forEach((step, at) => {
+    step.needs = storeText(id, `needs${at}`, step.needs);
+    if (step.payload !== undefined) step.payload = storeText(id, `payload${at}`, step.payload);
   });
-  const retried = given.retryOf === undefined ? undefined : find(tasks, given.retryOf);
+  const retried = retryOf === undefined ? undefined : find(tasks, retryOf);
   if (retried !== undefined) {
     retried.notes.retriedAs = id;
     saveTask(retried);

@@ -9,10 +9,10 @@ export type Reason =
   CancelReason | "queue_timeout" | "no_matching_bot" | "timeout" | "bot_lost" | "bot_error" | "reused";
 export type Stop = "canceled" | "timeout";
 
-export interface Fallback<Text = string> {
+export interface Fallback {
   queue: string;
-  needs: Text;
-  payload?: Text;
+  needs: string;
+  payload?: string;
   queueTimeoutMs: number;
   waitForBot: boolean;
 }
@@ -24,23 +24,23 @@ export interface Concurrency {
 }
 
 /** The parts of a request that most tasks leave at their defaults, and then do not store. */
-export interface TaskOptions<Text = string> {
+export interface TaskOptions {
   queueTimeoutMs?: number;
   timeoutMs?: number;
   maxAttempts?: number;
   retryOn?: string[];
   retryDelayMs?: number;
   waitForBot?: false;
-  fallbacks?: Fallback<Text>[];
+  fallbacks?: Fallback[];
   cost?: number;
   kind?: string;
   owner?: string;
-  prefer?: { digest: string; wishes: Text };
+  prefer?: { digest: string; wishes: string };
   runsOnControl?: true;
   delayMs?: number;
   alias?: string;
   /** Task ids, joined by spaces. The engine fills it in. */
-  dependsOn?: Text;
+  dependsOn?: string;
   runIfEnded?: true;
   concurrency?: Concurrency;
   /** A digest of the needs and the payload. */

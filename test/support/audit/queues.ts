@@ -1,6 +1,4 @@
 // Queues, their lanes, and everything that running attempts are counted in.
-import type { Owner } from "../../../src/engine/records/pool.ts";
-import type { Queue } from "../../../src/engine/records/queue.ts";
 import type { Task } from "../../../src/engine/records/task.ts";
 import { roomToControl } from "../../../src/rules/control.ts";
 import { groupsOfBot, groupsOfTask } from "../../../src/rules/groups.ts";
@@ -8,7 +6,8 @@ import { formatLane } from "../../../src/rules/lane.ts";
 import { COST_UNIT } from "../../../src/rules/policy.ts";
 import { queueNumber } from "../../../src/rules/queue-number.ts";
 import { type Findings, groupBy, idsOf, mapOf, sum } from "./findings.ts";
-import { named, type StoredPool, unpack } from "./stored-pool.ts";
+import { decodeOwner, decodeQueue } from "./layouts.ts";
+import type { StoredPool } from "./stored-pool.ts";
 
 const costOf = (task: Task) => task.options.cost ?? COST_UNIT;
 const loadOf = (tasks: Task[] = []) => ({ running: tasks.length, used: sum(tasks.map(costOf)) });
@@ -16,10 +15,7 @@ const inState = ({ tasks }: StoredPool, state: string) =>
   [...tasks.values()].filter((task) => task.state === state);
 export const stepOf = (task: Task) => task.options.fallbacks?.[(task.notes.step ?? 0) - 1];
 
-const readQueues = (stored: StoredPool) =>
-  stored.table("queues", (packed) =>
-    named<Queue>("queued running used samples groupsRevision groups", unpack(packed)),
-  );
+const readQueues = (stored: StoredPool) => stored.table("queues", decodeQueue);
 
 function laneOf({ policy }: StoredPool, task: Task) {
   const { queue, options, notes } = task;
@@ -149,7 +145,7 @@ export function auditGroups(stored: StoredPool, found: Findings) {
 }
 
 export function auditOwners(stored: StoredPool, found: Findings) {
-  const owners = stored.table("owners", (packed) => named<Owner>("used turn servedAt", unpack(packed)));
+  const owners = stored.table("owners", decodeOwner);
   const running = groupBy(inState(stored, "running"), (task) => task.options.owner ?? "");
   for (const name of owners.keys()) found.check(stored.timers.has(`o${name}`), `owner ${name} has no timer`);
   owners.set("", stored.pool.anonymous);

@@ -1,44 +1,12 @@
 // A pool as it lies in Redis, read without the engine.
 import type { Cluster, Redis } from "ioredis";
-import { Unpackr } from "msgpackr";
-import type { Bot } from "../../../src/engine/records/bot.ts";
 import type { Pool } from "../../../src/engine/records/pool.ts";
-import type { Attempt, Task } from "../../../src/engine/records/task.ts";
 import type { Text } from "../../../src/engine/records/texts.ts";
 import type { Policy } from "../../../src/rules/policy.ts";
+import { decodeBot, decodeTask, pointerIn, unpack } from "./layouts.ts";
 
 export type Client = Redis | Cluster;
 export type StoredPool = NonNullable<Awaited<ReturnType<typeof readStoredPool>>>;
-
-const unpackr = new Unpackr({ int64AsType: "number", useRecords: false, mapsAsObjects: true });
-export const unpack = <T>(packed: Buffer): T => unpackr.unpack(packed);
-
-// Records are packed by position.
-const TASK =
-  "state priority ticket createdAt queuedAt lengthAtEnqueue queue label needs payload options notes attempts endedAt result";
-const ATTEMPT = "bot secret startedAt leaseUntil leaseMs delivery notes endedAt outcome";
-const BOT =
-  "kind role capacity running used controlUsed live since lastSeenAt parkedUntil leasedUntil checkAt groupsRevision groups notes";
-
-export function named<T>(names: string, values: unknown): T {
-  return Object.fromEntries(names.split(" ").map((name, at) => [name, (values as unknown[])[at]])) as T;
-}
-
-function decodeTask(packed: Buffer, id: string): Task {
-  const task = named<Task>(TASK, unpack(packed));
-  return { ...task, id, attempts: task.attempts.map((attempt) => named<Attempt>(ATTEMPT, attempt)) };
-}
-
-function decodeBot(packed: Buffer, name: string): Bot {
-  const bot = named<Bot>(BOT, unpack(packed));
-  return {
-    ...bot,
-    name,
-    capacity: bot.capacity! < 0 ? undefined : bot.capacity,
-    draining: bot.notes.drain !== undefined || bot.notes.unhealthy !== undefined,
-    coolingOff: bot.notes.coolingUntil !== undefined,
-  };
-}
 
 function pairs<T>(flat: T[]): [T, T][] {
   return Array.from({ length: flat.length / 2 }, (_, at) => [flat[2 * at]!, flat[2 * at + 1]!]);
@@ -98,6 +66,6 @@ export async function readStoredPool(client: Client, poolKey: string) {
     scores: (name: string) => take(name, new Map<string, number>()),
     members: (name: string) => take<string[]>(name, []),
     length: (name: string) => take(name, 0),
-    text: (text: Text) => (typeof text === "string" ? text : (texts.get(text[0]) ?? "")),
+    text: (text: Text) => (pointerIn(text) ? (texts.get(pointerIn(text)![0]) ?? "") : text),
   };
 }

@@ -3,6 +3,7 @@ import type { Remembered } from "../../../src/engine/policies/idempotency.ts";
 import type { Task } from "../../../src/engine/records/task.ts";
 import type { Notice } from "../../../src/engine/wire/writes.ts";
 import { type Findings, groupBy, idsOf, mapOf, sum } from "./findings.ts";
+import { pointerIn } from "./layouts.ts";
 import type { StoredPool } from "./stored-pool.ts";
 
 const PAGE_SIZE = 128;
@@ -91,7 +92,8 @@ export function auditTexts(stored: StoredPool, found: Findings) {
       ...[label, needs, payload, result, dependsOn, prefer?.wishes],
       ...fallbacks.flatMap((fallback) => [fallback.needs, fallback.payload]),
     ])
-    .filter((text) => Array.isArray(text));
+    .map(pointerIn)
+    .filter((pointer) => pointer !== undefined);
   const lengths = mapOf(stored.texts, ([field, text]) => [field, Buffer.byteLength(text)]);
   found.sameEntries("the length of texts", lengths, new Map(referred));
 }

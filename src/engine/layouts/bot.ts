@@ -1,0 +1,80 @@
+// How a bot is packed, in the manner of a task.
+import type { Role } from "../../rules/policy.ts";
+import type { Bot, BotNotes } from "../records/bot.ts";
+
+/**
+ * kind, role, live, capacity (-1 for none), running, used, controlUsed, since, lastSeenAt, parkedUntil,
+ * leasedUntil, checkAt, groupsRevision, groups (a byte each), notes.
+ */
+const BOT = "<c16sBddddddddddBc0I4c0";
+
+type Fields = [
+  string,
+  Role,
+  number,
+  number,
+  number,
+  number,
+  number,
+  number,
+  number,
+  number,
+  number,
+  number,
+  number,
+  string,
+  string,
+];
+
+/** Shared by all that are in no group. A list of groups is replaced, never changed. */
+const NO_GROUPS: number[] = [];
+
+export function packGroups(groups: number[]): string {
+  return groups.length === 0 ? "" : string.char(...groups);
+}
+
+export function unpackGroups(packed: string): number[] {
+  return packed === "" ? NO_GROUPS : string.byte(packed, 1, -1);
+}
+
+export function encodeBot(bot: Bot): string {
+  const notes = next(bot.notes) === undefined ? "" : cmsgpack.pack(bot.notes);
+  // prettier-ignore
+  return struct.pack(
+    BOT, bot.kind, bot.role, bot.live ? 1 : 0, bot.capacity ?? -1, bot.running, bot.used, bot.controlUsed, bot.since,
+    bot.lastSeenAt, bot.parkedUntil, bot.leasedUntil, bot.checkAt, bot.groupsRevision,
+    bot.groups.length, packGroups(bot.groups), notes.length, notes,
+  );
+}
+
+export function decodeBot(packed: string, name: string): Bot {
+  // prettier-ignore
+  const [
+    kind, role, live, capacity, running, used, controlUsed, since, lastSeenAt, parkedUntil, leasedUntil, checkAt,
+    groupsRevision, groups, packedNotes,
+  ] = struct.unpack<Fields>(BOT, packed);
+  const notes = packedNotes === "" ? {} : (cmsgpack.unpack(packedNotes) as BotNotes);
+  return {
+    name,
+    kind,
+    role,
+    live: live === 1,
+    capacity: capacity < 0 ? undefined : capacity,
+    running,
+    used,
+    controlUsed,
+    since,
+    lastSeenAt,
+    parkedUntil,
+    leasedUntil,
+    checkAt,
+    groupsRevision,
+    groups: unpackGroups(groups),
+    notes,
+    draining: notes.drain !== undefined || notes.unhealthy !== undefined,
+    coolingOff: notes.coolingUntil !== undefined,
+    wasRunning: running,
+    wasUsed: used,
+    wasControlUsed: controlUsed,
+  };
+}
