@@ -102,7 +102,7 @@ describe("a token for some pools", () => {
       poll: { bot, pool },
       finish: { outcome: "failed" },
     };
-    for (const route of guarded.filter((each) => !["whoami", "listPools", "getMetrics"].includes(each.id))) {
+    for (const route of guarded.filter((each) => !["whoami", "listPools"].includes(each.id))) {
       const path = route.url
         .replace("queues/:id", `queues/${queue}`)
         .replace(":id", id)

@@ -219,3 +219,20 @@ test.each([
   const { received } = await rawConnection(muster.url, text);
   expect(await received).toMatch(new RegExp(`^HTTP/1.1 ${status} .*application/problem\\+json`, "s"));
 });
+
+test("past the limit of pools, no write makes another", async () => {
+  const own = await ownMuster();
+  for (let first = 0; first < 1000; first += 50)
+    await Promise.all(many(50, (at) => own.patch(`/v1/pools/p${first + at}`)));
+  const pool = "one-more";
+  const replies = [
+    await own.patch(`/v1/pools/${pool}`),
+    await own.post("/v1/tasks", { pool }),
+    await own.post("/v1/poll", { pool, bot: "b", waitSecs: 0 }),
+  ];
+  for (const reply of replies) expectProblem(reply, 400, "invalid_request", /1,?000/);
+  const { items, nextCursor } = (await own.get("/v1/pools?limit=1000")).body;
+  expect([items.length, nextCursor]).toEqual([1000, null]);
+  await own.del("/v1/pools/p0");
+  expect((await own.post("/v1/tasks", { pool })).status).toBe(201);
+});
