@@ -102,7 +102,7 @@ describe("a token for some pools", () => {
       poll: { bot, pool },
       finish: { outcome: "failed" },
     };
-    for (const route of guarded.filter((each) => !["whoami", "listPools"].includes(each.id))) {
+    for (const route of guarded.filter((each) => !["whoami", "listPools", "getMetrics"].includes(each.id))) {
       const path = route.url
         .replace("queues/:id", `queues/${queue}`)
         .replace(":id", id)
@@ -138,6 +138,8 @@ describe("a token for some pools", () => {
     const options = await as(muster, "read", { pools: ["seen"] });
     expect((await muster.get("/v1/pools", options)).body.items).toMatchObject([{ pool: "seen" }]);
     expect((await muster.get("/v1/stats", options)).body.pools).toMatchObject([{ pool: "seen" }]);
+    const { text } = await muster.get("/metrics", options);
+    expect(new Set(text.match(/pool="[^"]*"/g))).toEqual(new Set([`pool="seen"`]));
   });
 });
 

@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import {
   expectProblem,
+  ownMuster,
   rawConnection,
   requestHead,
   runningTask,
