@@ -91,7 +91,9 @@ async function measureCancel(client: MusterClient): Promise<CommandFigures["canc
 
 export async function measureCommands(): Promise<CommandFigures> {
   const server = await spawnServer();
-  const env = cleanEnv({ MUSTER_URL: server.url, MUSTER_TOKEN: server.token });
+  // These slow every start of Node alike, which would flatter the ratio.
+  const plainNode = { NODE_EXTRA_CA_CERTS: undefined, NODE_OPTIONS: undefined };
+  const env = cleanEnv({ ...plainNode, MUSTER_URL: server.url, MUSTER_TOKEN: server.token });
   const bot = killAtExit(spawn(process.execPath, [MUSTER, "bot"], { env }));
   try {
     await outputMatching(bot, / is ready /);

@@ -2,6 +2,7 @@ import type { TaskContext, TaskReport } from "../client/attempt.ts";
 import type { MusterClient } from "../client/client.ts";
 import { work, type WorkOptions } from "../client/worker.ts";
 import type { LeasedTask } from "../protocol/index.ts";
+import { Guard } from "./guard.ts";
 import { CannotRun, parsePayload } from "./payload.ts";
 import { runCommand } from "./run-command.ts";
 import { makeTaskDirectory, removeTaskDirectory } from "./task-directory.ts";
@@ -32,15 +33,15 @@ function taskEnvironment(task: LeasedTask, bot: string, url: string): NodeJS.Pro
 async function runTask(
   task: LeasedTask,
   context: TaskContext,
-  url: string,
-  options: BotOptions,
+  options: BotOptions & { url: string; guard: Guard },
 ): Promise<TaskReport> {
+  const { bot, url, guard, graceSecs } = options;
   let directory: string | undefined;
   try {
     const payload = parsePayload(task.payload);
     directory = await makeTaskDirectory(options.workDir);
-    const env = taskEnvironment(task, options.bot, url);
-    const result = await runCommand(payload, { ...context, directory, env, graceSecs: options.graceSecs });
+    const env = taskEnvironment(task, bot, url);
+    const result = await runCommand(payload, { ...context, directory, env, guard, graceSecs });
     if (result.error) context.write(`muster: ${result.error}\n`);
     return { outcome: result.exitCode === 0 && !result.error ? "succeeded" : "failed", result };
   } catch (thrown) {
@@ -62,8 +63,9 @@ export async function runBot(client: MusterClient, options: BotOptions): Promise
   await makeTaskDirectory(options.workDir).then(removeTaskDirectory, (cause: Error) => {
     throw new Error(`Cannot make directories in ${options.workDir} (${cause.message}).`, { cause });
   });
+  const guard = new Guard(options.workDir);
   await work(client, options, (task, context) => {
     options.onTaskStart?.(task);
-    return runTask(task, context, client.url, options);
-  });
+    return runTask(task, context, { ...options, url: client.url, guard });
+  }).finally(() => guard.close());
 }

@@ -1,11 +1,21 @@
 import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { closeSync, constants, openSync, readSync, unlinkSync } from "node:fs";
 import { Socket, type SocketConstructorOpts } from "node:net";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 const READ_BYTES = 64 * 1024;
 /** Enough to empty the largest pipe, yet an end to reading should a writer have survived. */
 const LAST_READS = 16;
+
+/** By then the result is on its way. */
+const SPARE_AFTER_MS = 25;
+
+interface PipeEnds {
+  readEnd: number;
+  writeEnd: number;
+}
 
 export interface OutputPipe {
   /** For the command's standard output and standard error. */
@@ -14,16 +24,35 @@ export interface OutputPipe {
   close(): void;
 }
 
+function makePipe(directory: string): PipeEnds {
+  const path = join(directory, `muster-pipe-${randomUUID()}`);
+  execFileSync("mkfifo", ["-m", "600", path], { stdio: "pipe" });
+  try {
+    const readEnd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    return { readEnd, writeEnd: openSync(path, constants.O_WRONLY) };
+  } finally {
+    unlinkSync(path);
+  }
+}
+
+let spare: PipeEnds | undefined;
+
+/** Making a pipe takes longer than running a short command, so an idle bot keeps one ready. */
+function prepareSpare(): void {
+  try {
+    spare ??= makePipe(tmpdir());
+  } catch {
+    // The next task makes its own.
+  }
+}
+
 /**
  * One real pipe for both streams. Node would give each a socket of its own, which mixes up the order of
  * their lines and makes `> /dev/stderr` fail. `onBytes` must copy what it keeps: the buffer is reused.
  */
 export function openOutputPipe(directory: string, onBytes: (bytes: Uint8Array) => void): OutputPipe {
-  const path = join(directory, "output");
-  execFileSync("mkfifo", ["-m", "600", path]);
-  const readEnd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  const writeEnd = openSync(path, constants.O_WRONLY);
-  unlinkSync(path);
+  const { readEnd, writeEnd } = spare ?? makePipe(directory);
+  spare = undefined;
 
   const buffer = Buffer.allocUnsafe(READ_BYTES);
   const deliver = (length: number): void => onBytes(buffer.subarray(0, length));
@@ -38,6 +67,7 @@ export function openOutputPipe(directory: string, onBytes: (bytes: Uint8Array) =
     }
     reader.destroy();
     closeSync(writeEnd);
+    setTimeout(prepareSpare, SPARE_AFTER_MS).unref();
   }
   return { writeEnd, close };
 }

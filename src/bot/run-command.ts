@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import type { Guard } from "./guard.ts";
 import { openOutputPipe } from "./output-pipe.ts";
 import { CannotRun, type CommandPayload } from "./payload.ts";
 import { ProcessTree } from "./process-tree.ts";
@@ -9,6 +10,7 @@ import { enterDirectory } from "./task-directory.ts";
 export interface CommandSetting {
   directory: string;
   env: NodeJS.ProcessEnv;
+  guard: Guard;
   graceSecs: number;
   signal: AbortSignal;
   write(output: Uint8Array | string): void;
@@ -48,18 +50,6 @@ async function start(
   }
 }
 
-/** A bot that is killed cannot clean up, so a shell waits to do it. Returns a function that dismisses it. */
-function guardAgainstBotDeath(group: number, directory: string): () => void {
-  const script = 'read -r dismissed || { kill -s KILL -- "-$1"; rm -rf -- "$2"; }';
-  const guard = spawn("/bin/sh", ["-c", script, "muster-guard", String(group), directory], {
-    detached: true,
-    env: { PATH: process.env.PATH },
-    stdio: ["pipe", "ignore", "ignore"],
-  });
-  guard.on("error", () => {});
-  return () => guard.kill("SIGKILL");
-}
-
 /** Runs a command until it exits, falls silent for too long or is stopped, and leaves no process behind. */
 export async function runCommand(payload: CommandPayload, setting: CommandSetting): Promise<CommandResult> {
   const { directory, signal, write } = setting;
@@ -80,7 +70,7 @@ export async function runCommand(payload: CommandPayload, setting: CommandSettin
     const exited = once(child, "exit").then(([exitCode, signal]) =>
       Object.assign(result, { exitCode, signal }),
     );
-    const dismissGuard = guardAgainstBotDeath(child.pid!, directory);
+    const dismissGuard = setting.guard.watch(child.pid!, directory);
 
     const error = await new Promise<string | void>((resolve) => {
       void exited.then(() => resolve());

@@ -21,13 +21,13 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 process.stderr.on("error", () => {});
 
-try {
-  await buildProgram().parseAsync();
-} catch (error) {
+function reportFailure(error: unknown): void {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode && (isRun ? exitCodes.noExitCode : exitCodes.usage);
-  } else {
-    printNotice(error instanceof Error ? error.message : String(error));
-    process.exit(isRun ? exitCodes.noExitCode : exitCodes.failure);
+    return;
   }
+  printNotice(error instanceof Error ? error.message : String(error));
+  process.exit(isRun ? exitCodes.noExitCode : exitCodes.failure);
 }
+
+buildProgram().parseAsync().catch(reportFailure);

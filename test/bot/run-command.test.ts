@@ -1,6 +1,8 @@
 import { spawn } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { tmpdir } from "node:os";
+import { afterAll, describe, expect, test } from "vitest";
+import { Guard } from "../../src/bot/guard.ts";
 import { describeLinux, detectDimensions } from "../../src/bot/machine.ts";
 import { CannotRun, parsePayload } from "../../src/bot/payload.ts";
 import { listFromPs } from "../../src/bot/process-table.ts";
@@ -9,12 +11,16 @@ import { runCommand } from "../../src/bot/run-command.ts";
 import { removeTaskDirectory } from "../../src/bot/task-directory.ts";
 import { eventually, FAMILY, isAlive, pidsIn, scratchDirectory } from "./processes.ts";
 
+const guard = new Guard(tmpdir());
+afterAll(() => guard.close());
+
 function start(payload: unknown, { graceSecs = 0.2, directory = scratchDirectory() } = {}) {
   const stop = new AbortController();
   const chunks: Buffer[] = [];
   const result = runCommand(parsePayload(payload), {
     directory,
     env: process.env,
+    guard,
     graceSecs,
     signal: stop.signal,
     write: (output) => void chunks.push(Buffer.from(output)),

@@ -142,6 +142,7 @@ describe.each([
     expect((await client.history({ pool })).items).toMatchObject([{ task: id }]);
     expect((await client.series({ pool, rangeSecs: 60 })).points).toBeInstanceOf(Array);
     expect(await client.whoami()).toMatchObject({ role: "admin" });
+    expect(await client.metrics()).toContain("muster_");
   });
 
   test("a proxy's errors are ridden out", async () => {

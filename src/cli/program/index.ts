@@ -6,7 +6,7 @@ import { declareTaskCommands } from "./tasks.ts";
 import { examples } from "./values.ts";
 import { declareWorkCommands } from "./work.ts";
 
-const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
+const { version } = createRequire(import.meta.url)("muster-scheduler/package.json") as { version: string };
 
 /** Declares every command. Each loads its body only when it is called, which keeps start-up short. */
 export function buildProgram(): Command {
