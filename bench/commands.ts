@@ -4,7 +4,8 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { connect, type MusterClient } from "../src/client/index.ts";
-import { cleanEnv, killAtExit, MUSTER, outputMatching, spawnServer } from "../test/support/process.ts";
+import { cleanEnv, killAtExit, outputMatching, spawnServer } from "../test/support/process.ts";
+import { BIN } from "../test/cli/bin.ts";
 
 const ROUNDS = 21;
 const FLOOD_BYTES = 1e9;
@@ -36,7 +37,7 @@ async function measureRun(env: NodeJS.ProcessEnv): Promise<CommandFigures["run"]
   const [runs, nodes]: [number[], number[]] = [[], []];
   for (let round = 0; round < ROUNDS; round++) {
     nodes.push(await timeNode(["-e", "0"], env));
-    runs.push(await timeNode([MUSTER, "run", "--", "true"], env));
+    runs.push(await timeNode([BIN, "run", "--", "true"], env));
   }
   return { runMs: median(runs), nodeMs: median(nodes), ratio: median(runs) / median(nodes) };
 }
@@ -94,7 +95,7 @@ export async function measureCommands(): Promise<CommandFigures> {
   // These slow every start of Node alike, which would flatter the ratio.
   const plainNode = { NODE_EXTRA_CA_CERTS: undefined, NODE_OPTIONS: undefined };
   const env = cleanEnv({ ...plainNode, MUSTER_URL: server.url, MUSTER_TOKEN: server.token });
-  const bot = killAtExit(spawn(process.execPath, [MUSTER, "bot"], { env }));
+  const bot = killAtExit(spawn(process.execPath, [BIN, "bot"], { env }));
   try {
     await outputMatching(bot, / is ready /);
     const client = connect({ url: server.url, token: server.token });

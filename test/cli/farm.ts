@@ -4,7 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { connect, type TaskInput, type TaskState } from "../../src/client/index.ts";
 import { eventually, scratchDirectory } from "../bot/processes.ts";
-import { cleanEnv, killAtExit, MUSTER, type ServerProcess, spawnServer } from "../support/process.ts";
+import { cleanEnv, killAtExit, type ServerProcess, spawnServer } from "../support/process.ts";
+import { BIN } from "./bin.ts";
 
 export interface Launch {
   env?: NodeJS.ProcessEnv;
@@ -39,7 +40,7 @@ export function farmOn({ url, token }: { url: string; token: string }) {
   const env = { MUSTER_URL: url, MUSTER_TOKEN: token, MUSTER_POOL: pool };
   const client = connect({ url, token });
   const start = (args: string[], options: Launch = {}) =>
-    launch(process.execPath, [MUSTER, ...args], { ...options, env: { ...env, ...options.env } });
+    launch(process.execPath, [BIN, ...args], { ...options, env: { ...env, ...options.env } });
 
   async function startBot(name = "worker", flags: string[] = [], options: Launch = {}) {
     const workDir = scratchDirectory();

@@ -6,7 +6,7 @@ import { buildProgram } from "../../src/cli/program/index.ts";
 import { dimension, duration } from "../../src/cli/program/values.ts";
 import { findServer } from "../../src/cli/server-address.ts";
 import { printTable } from "../../src/cli/table.ts";
-import { MUSTER } from "../support/process.ts";
+import { BIN } from "./bin.ts";
 import { launch } from "./farm.ts";
 
 const withChildren = (command: Command): Command[] => [command, ...command.commands.flatMap(withChildren)];
@@ -34,7 +34,7 @@ test.each([
   [["--tls-cert", "cert.pem"], {}, "both --tls-cert and --tls-key"],
   [[], { MUSTER_ALLOW_VOLATILE_REDIS: "maybe" }, "true, yes"],
 ])("serve refuses %j %j", async (flags, env, message) => {
-  const ended = await launch(process.execPath, [MUSTER, "serve", ...flags], { env }).ended;
+  const ended = await launch(process.execPath, [BIN, "serve", ...flags], { env }).ended;
   expect(ended).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
 });
 

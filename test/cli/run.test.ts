@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { isAlive, pidsIn } from "../bot/processes.ts";
-import { MUSTER } from "../support/process.ts";
+import { BIN } from "./bin.ts";
 import { gate, launch, useFarm } from "./farm.ts";
 
 const newFarm = useFarm();
@@ -92,7 +92,7 @@ test("SIGTERM cancels the running task and waits for its end", async () => {
 
 test("cancels the task when its reader has gone", async () => {
   const { env, client, pool } = await farmWithBot();
-  const script = `"${process.execPath}" "${MUSTER}" run -- sh -c 'while echo line; do sleep 0.1; done' | head -1`;
+  const script = `"${process.execPath}" "${BIN}" run -- sh -c 'while echo line; do sleep 0.1; done' | head -1`;
   expect((await launch("sh", ["-c", script], { env }).ended).stdout).toBe("line\n");
   expect((await client.listTasks({ pool })).items).toMatchObject([{ state: "canceled" }]);
 });

@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { eventually, isAlive, scratchDirectory } from "../bot/processes.ts";
 import { launch, useFarm } from "../cli/farm.ts";
-import { MUSTER } from "../support/process.ts";
+import { BIN } from "../cli/bin.ts";
 
 const newFarm = useFarm();
 
@@ -61,7 +61,7 @@ test("ci-job.sh runs a command in a checkout of its commit, and ends with its co
   const { env, startBot } = newFarm();
   await startBot("worker", ["-d", "os=linux"]);
   const [repository, bin] = [scratchDirectory(), scratchDirectory()];
-  writeFileSync(`${bin}/muster`, `#!/bin/sh\nexec "${process.execPath}" "${MUSTER}" "$@"\n`, { mode: 0o755 });
+  writeFileSync(`${bin}/muster`, `#!/bin/sh\nexec "${process.execPath}" "${BIN}" "$@"\n`, { mode: 0o755 });
   writeFileSync(`${repository}/check`, 'echo "checked $1"; exit 4');
   const commit =
     "git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm test";
