@@ -145,9 +145,9 @@ export async function startCluster({ replicas = true } = {}) {
     primaries,
     ownerOf,
     whole,
-    /** The slot of a pool's keys, whose hash tag ends in its name. */
+    /** The slot of a pool's keys, whose hash tag is its name. */
     async slotOf(pool: string) {
-      const keys = await Promise.all((await primaries()).map((node) => node.call("keys", `*${pool}}*`)));
+      const keys = await Promise.all((await primaries()).map((node) => node.call("keys", `*{${pool}}*`)));
       return Number(await nodes[0]!.call("cluster", "keyslot", (keys.flat() as string[])[0]!));
     },
     /** Kills the slot's primary until its replica has its place, then brings it back. */

@@ -1,0 +1,89 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { MusterClient } from "../../src/client/index.ts";
+import { freePort } from "../support/network.ts";
+import { cleanEnv, killAtExit, MUSTER } from "../support/process.ts";
+import { startRedis } from "../support/redis.ts";
+import { until } from "../support/redis-topologies.ts";
+import { documented } from "./documented.ts";
+import { forThisTest, serveOn, temporaryDir } from "./fixtures.ts";
+import { ADMIN_TOKEN, httpApi } from "./http.ts";
+
+async function background(program, args, env) {
+  const child = killAtExit(spawn(program, args, { env: cleanEnv(env) }));
+  const exited = once(child, "close");
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
+  return { output: () => output, stop: () => (child.kill(), exited) };
+}
+
+/** nginx with the documented configuration, on this machine's ports. */
+async function startNginx(upstreamPorts: number[]) {
+  const dir = temporaryDir();
+  chmodSync(dir, 0o755);
+  const port = await freePort();
+  const site = documented("upstream muster")
+    .replace(/10\.0\.0\.(\d):8470/g, (_, host) => `127.0.0.1:${upstreamPorts[host - 1]}`)
+    .replace("listen 80", `listen 127.0.0.1:${port}`);
+  const tempPaths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
+    (it) => `${it}_temp_path ${it};`,
+  );
+  const http = `access_log access.log; ${tempPaths.join(" ")} ${site}`;
+  writeFileSync(
+    join(dir, "nginx.conf"),
+    `daemon off; master_process off; pid pid; events {} http { ${http} }`,
+  );
+  const args = ["-p", dir, "-c", "nginx.conf", "-e", "stderr"];
+  await forThisTest(background("nginx", args, { PATH: `${process.env.PATH}:/usr/sbin` }));
+  const url = `http://127.0.0.1:${port}`;
+  await until("nginx answers", httpApi(url, ADMIN_TOKEN).isReady);
+  return { url, accessLog: () => readFileSync(join(dir, "access.log"), "utf8") };
+}
+
+test("two servers behind nginx restart in turn, and neither client nor bot sees an error", async () => {
+  const redis = await forThisTest(startRedis());
+  const ports = [await freePort(), await freePort()];
+  const servers = await Promise.all(ports.map((port) => serveOn(redis.url, { port })));
+  const nginx = await startNginx(ports);
+  const botArgs = [MUSTER, "bot", "--capacity", "4", "--work-dir", temporaryDir()];
+  const botEnv = { MUSTER_URL: nginx.url, MUSTER_TOKEN: ADMIN_TOKEN };
+  const bot = await forThisTest(background(process.execPath, botArgs, botEnv));
+  const outages = [];
+  const client = new MusterClient({ url: nginx.url, token: ADMIN_TOKEN, onOutage: (it) => outages.push(it) });
+
+  let restarting = true;
+  let finished = 0;
+  async function submitter() {
+    for (; restarting; finished++) {
+      const { id } = await client.submit({ payload: { command: ["echo", "hello"] } });
+      const task = await client.waitForTask(id);
+      expect(task).toMatchObject({ state: "succeeded", attempts: [{ outcome: "succeeded" }] });
+      expect(await client.readOutput(id).then(({ bytes }) => Buffer.from(bytes).toString())).toBe("hello\n");
+    }
+  }
+  function moreTasksFinish() {
+    const goal = finished + 12;
+    return until("more tasks finish", () => finished >= goal);
+  }
+  async function restartInTurn() {
+    for (const index of [0, 1, 0, 1]) {
+      await moreTasksFinish();
+      expect(await servers[index].stop()).toBe(0);
+      servers[index] = await serveOn(redis.url, { port: ports[index] });
+    }
+    await moreTasksFinish();
+  }
+  await Promise.all([
+    ...Array.from({ length: 6 }, submitter),
+    restartInTurn().finally(() => (restarting = false)),
+  ]);
+
+  expect((await servers[0].stats()).tasks).toMatchObject({ succeeded: finished, queued: 0, running: 0 });
+  expect(outages).toEqual([]);
+  expect(nginx.accessLog().match(/.*" (500|502|504) .*/g)).toBeNull();
+  expect(await bot.stop()).toEqual([0, null]);
+  expect(bot.output()).not.toMatch(/cannot|refused|not sent|HTTP \d|shutting down/i);
+}, 180_000);
