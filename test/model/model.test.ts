@@ -18,5 +18,10 @@ test.each<[string, Features]>([
   ["policies and pipelines", { policies: true, pipelines: true }],
   ["parked polls", { policies: true, pipelines: true, parking: true }],
 ])("the scheduler agrees with the model: %s", { timeout: numRuns * 30_000 }, (_name, features) =>
-  fc.assert(fc.asyncProperty(scenarios(features), stage.play), { seed, numRuns, endOnFailure: true }),
+  fc.assert(fc.asyncProperty(scenarios(features), stage.play), {
+    seed,
+    numRuns,
+    unbiased: true,
+    endOnFailure: true,
+  }),
 );

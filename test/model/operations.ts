@@ -6,6 +6,8 @@ export interface Features {
   policies?: boolean;
   pipelines?: boolean;
   parking?: boolean;
+  /** Begins with more queues than a server lists for a bot. */
+  crowded?: boolean;
 }
 
 /** A task whose dependencies are still to be picked. */
@@ -165,7 +167,7 @@ function operation(features: Features) {
   const outcome = one("succeeded", "succeeded", "failed", "bot_error", "bot_error");
   const maxTasks = one(1, 1, 2, 5);
   const kinds: Record<string, [weight: number, fields: Record<string, fc.Arbitrary<unknown>>]> = {
-    submit: [20, { drafts: fc.array(draft(features), { minLength: 1, maxLength: 4 }), repeat: fc.boolean() }],
+    submit: [15, { drafts: fc.array(draft(features), { minLength: 1, maxLength: 4 }), repeat: fc.boolean() }],
     poll: [
       24,
       {
@@ -203,9 +205,28 @@ function operation(features: Features) {
   );
 }
 
+/** Every bot meets the added need, which only gives each task a queue of its own. */
+const crowd = fc
+  .array(record({ dimensions: one({}, {}, {}, {}, {}, {}, { os: "mac" }), priority }), {
+    minLength: 650,
+    maxLength: 650,
+  })
+  .map((drafts): Operation[] => {
+    const apart = drafts.map((each, at) => ({
+      ...each,
+      dimensions: { ...each.dimensions, unlike: `!${at}` },
+    }));
+    return [{ do: "submit", server: 0, drafts: apart, repeat: false }];
+  });
+
 export const scenarios = (features: Features): fc.Arbitrary<Scenario> =>
   fc.record({
     settings: settings(features, 1),
     fleet: fc.array(registration(features), { minLength: 1, maxLength: 4, size: "max" }),
-    operations: fc.array(operation(features), { maxLength: 120, size: "max" }),
+    operations: fc
+      .tuple(
+        features.crowded ? crowd : fc.constant([]),
+        fc.array(operation(features), { minLength: 60, maxLength: 140, size: "max" }),
+      )
+      .map((parts) => parts.flat()),
   });

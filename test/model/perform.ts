@@ -40,6 +40,7 @@ async function submit(run: Run, { drafts, repeat }: Of<"submit">) {
   const tasks = requests.map((request, at) => ({
     ...request,
     pool: run.name,
+    tags: { ...request.tags, every: "one" },
     idempotencyKey: repeat ? `${model.now}-${at}` : undefined,
   }));
   const send = async (status: number): Promise<string[]> => {

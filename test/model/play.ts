@@ -16,9 +16,11 @@ async function checkTotals({ name, model, server }: Run) {
 async function deletePool(run: Run) {
   const { name, server } = run;
   for (const bot of run.parked.keys()) await run.hangUp(bot);
-  const { items } = (await server.get(`/v1/tasks?pool=${name}&limit=1000`)).body;
-  const unfinished: { id: string }[] = items.filter(({ endedAt }: { endedAt: unknown }) => endedAt === null);
-  await Promise.all(unfinished.map(({ id }) => server.post(`/v1/tasks/${id}/cancel`, { force: true })));
+  await server.post("/v1/tasks/cancel", { pool: name, tags: { every: "one" }, running: true });
+  const { items } = (await server.get(`/v1/tasks?pool=${name}&state=running`)).body;
+  await Promise.all(
+    items.map(({ id }: { id: string }) => server.post(`/v1/tasks/${id}/cancel`, { force: true })),
+  );
   return server.del(`/v1/pools/${name}`);
 }
 
@@ -39,6 +41,7 @@ export async function startStage() {
         await perform(run, operation);
         await run.settle();
       }
+      await run.compare();
       await checkTotals(run);
       await auditPool(client, "muster", run.name);
     } catch (error) {

@@ -18,6 +18,8 @@ interface ParkedPoll {
 }
 
 const TELLING_FIELDS = "tasks id state lease controller finished accepted idle stop reason code".split(" ");
+/** Reading everything costs more than a step does, and a difference rarely heals. */
+const COMPARE_EVERY = 4;
 const LONGEST_WAIT_SECS = 300;
 const OUTAGE_MS = 60_000;
 const WAKE_UP_MS = 10_000;
@@ -34,6 +36,7 @@ export class Run {
   readonly servers: TestServer[];
   /** The server that the present operation goes to. */
   server: TestServer;
+  private steps = 0;
   private readonly clock: Muster["clock"];
 
   constructor(name: string, fleet: Registration[], muster: Muster, second: TestServer) {
@@ -161,10 +164,10 @@ export class Run {
     const { model } = this;
     if (timersAreDue) fireDeadlines(model);
     const steps = [failFast(model), fireDeadlines(model), failFast(model)];
-    if (timersAreDue || steps.includes(true) || this.parked.size === 0) await this.tick();
+    await (timersAreDue || steps[1] ? this.tick() : this.server.scheduler.pool(this.name).arbiter.settled());
     await this.settleParkedPolls(steps.includes(true));
     dropStaleWants(model);
-    await this.compare();
+    if (++this.steps % COMPARE_EVERY === 0) await this.compare();
   }
 
   /** Stops at each deadline on the way, so that every timer must fire at its very millisecond. */
@@ -189,7 +192,7 @@ export class Run {
     await this.tick();
   }
 
-  private async compare() {
+  async compare() {
     const { model } = this;
     const [tasks, bots] = await Promise.all([this.list("tasks"), this.list("bots")]);
     const describe = (...facts: unknown[]) => JSON.stringify(facts);
