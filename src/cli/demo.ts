@@ -4,9 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { destination, pino } from "pino";
 import { connect } from "../client/connect.ts";
-import type { MusterClient } from "../client/client.ts";
 import { sleep } from "../client/retry.ts";
-import { startServer } from "../server/start.ts";
+import { type RunningServer, startServer } from "../server/start.ts";
 import { connectRedis } from "../store/connection.ts";
 import { startPrivateRedis } from "../store/private-redis.ts";
 import { Fleet } from "./demo-fleet.ts";
@@ -27,15 +26,21 @@ const clock = {
   },
 };
 
-async function simulate(client: MusterClient, signal: AbortSignal, onLive: () => void): Promise<void> {
+async function simulate(
+  { url, scheduler }: RunningServer,
+  token: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const client = connect({ url, token });
   const fleet = new Fleet(client);
   const workload = new Workload(client, clock.nowMs);
   await workload.configurePool();
   for (; clock.behindMs > 0 && !signal.aborted; clock.behindMs -= HISTORY_STEP_MS) {
     await fleet.step(clock.nowMs, false);
     await workload.step(clock.nowMs);
+    await scheduler.tick();
   }
-  if (!signal.aborted) onLive();
+  if (!signal.aborted) printLink(url, token);
   for (; !signal.aborted; await sleep(LIVE_STEP_MS, signal)) {
     await workload.step(clock.nowMs);
     await fleet.step(clock.nowMs, true);
@@ -48,7 +53,7 @@ function printLink(url: string, token: string): void {
       "",
       `Open the dashboard: ${url}/#/?token=${token}`,
       "",
-      "One task has a typing mistake, and one bot is broken: the overview says which.",
+      "One task has a typing mistake, and one bot is broken: start from the overview.",
       `For other commands: export MUSTER_URL=${url} MUSTER_TOKEN=${token}`,
       "The bots only pretend to run their tasks. Ctrl-C ends the demo and deletes its data.",
     ].join("\n"),
@@ -81,7 +86,7 @@ export async function demo({ port }: { port: number }): Promise<void> {
     cleanUps.unshift(() => server.close());
 
     print("Simulating the last hour of a small CI fleet…");
-    await simulate(connect({ url: server.url, token }), stopped.signal, () => printLink(server.url, token));
+    await simulate(server, token, stopped.signal);
   } finally {
     for (const cleanUp of cleanUps) await cleanUp();
   }

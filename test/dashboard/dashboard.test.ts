@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type Muster, startMuster } from "../support/api.ts";
 import { confirm, press, see, sharedBrowser } from "./browser.ts";
@@ -95,6 +96,9 @@ test("follow a task's output to its failure, and retry it", async () => {
   await see(page, "café");
   expect(await page.getByRole("log").textContent()).toBe("compiling\n100% café\n");
 
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download")]);
+  expect(readFileSync(await download.path())).toEqual(bytes);
+
   await press(page, "Retry");
   await confirm(page, "Retry");
   await see(page, "Retry of");
@@ -115,6 +119,31 @@ test("a dry run names the bots that would take a task, or the need that none mee
   await see(page, "must compare with a dotted number");
 });
 
+test("all pools put trouble first, and a group that holds tasks up can be raised from there", async () => {
+  const groups = { licences: { dimensions: { os: "macos" }, maxRunning: 1 } };
+  await muster.patch("/v1/pools/tight", { groups });
+  await Promise.all(["calm", "tight", "tight"].map((pool) => submit({ pool })));
+  for (const [pool, bot] of [
+    ["calm", "a"],
+    ["tight", "a"],
+    ["tight", "b"],
+  ])
+    await poll(pool!, bot!, { os: "macos" });
+  const { token } = (await muster.post("/v1/tokens", { name: "t", role: "admin", pools: ["calm", "tight"] }))
+    .body;
+
+  const page = await open(`${muster.url}/#/?token=${token}`);
+  await see(page, "licences runs 1 task of 1 allowed");
+  expect(await page.locator("td.lead").allTextContents()).toEqual(["tight", "calm"]);
+  await page.getByRole("link", { name: "See groups" }).click();
+  await press(page, "Change limits");
+  await page.getByLabel("Most tasks running").fill("2");
+  await confirm(page, "Change limits");
+  expect((await muster.get("/v1/pools/tight")).body.groups).toEqual({
+    licences: { dimensions: { os: ["macos"] }, of: "bots", maxRunning: 2, budget: null },
+  });
+});
+
 test("at phone width, every view fits and users' HTML stays text", async () => {
   const html = `<img src=x onerror=alert(1)>${"w".repeat(90)}`;
   const pool = "html";
@@ -126,15 +155,20 @@ test("at phone width, every view fits and users' HTML stays text", async () => {
   await muster.post(`/v1/leases/${lease}/output`, html);
   await muster.post(`/v1/bots/${encodeURIComponent(html)}/drain?pool=${pool}`, { reason: html });
 
-  const details = [
-    `/tasks/${id}`,
-    `/queues/${(await getTask(id)).queue}`,
-    `/bots/${encodeURIComponent(html)}`,
+  const views = [
+    ["", "Overview"],
+    [`/tasks/${id}`, html],
+    ["/queues", "Queues"],
+    [`/bots/${encodeURIComponent(html)}`, html],
+    [`/queues/${(await getTask(id)).queue}`, "Queue"],
+    ["/tasks", "Tasks"],
+    ["/bots", "Bots"],
+    ["/groups", "Groups"],
   ];
   const page = await open(link(pool), { viewport: { width: 360, height: 740 } });
-  for (const view of ["", "/queues", "/tasks", "/bots", "/groups", ...details]) {
+  for (const [view, title] of views) {
     await page.goto(`${muster.url}/#/pools/${pool}${view}`);
-    await page.reload();
+    await page.getByRole("heading", { level: 1, name: title }).waitFor();
     await see(page, html);
     expect(await page.locator("main img").count(), view).toBe(0);
     expect(await page.locator("html").evaluate((root) => root.scrollWidth), view).toBe(360);

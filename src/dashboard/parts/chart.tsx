@@ -15,8 +15,7 @@ export interface Line {
   label: string;
   tone: Tone;
   values: (number | null)[];
-  /** Filled below, or dashed as a limit is. */
-  look?: "area" | "limit";
+  look?: "area" | "dashed";
 }
 
 export interface ChartProps {
@@ -70,8 +69,8 @@ function optionsOf(
       {},
       ...lines.map(({ tone, look }) => ({
         stroke: color(tone),
-        width: look === "limit" ? 1 : 1.75,
-        dash: look === "limit" ? [4, 4] : undefined,
+        width: look === "dashed" ? 1 : 1.75,
+        dash: look === "dashed" ? [4, 4] : undefined,
         fill: look === "area" ? inColor(tone, 13) : undefined,
         // A value between two gaps would otherwise be invisible.
         points: { show: false, size: 4, fill: color(tone), filter: lonePoints },

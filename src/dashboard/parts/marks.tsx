@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { AttemptOutcome, BotState, Dimensions, TaskState, WaitReason } from "../../protocol/index.ts";
 import { ago, dateTime, number, WAIT_REASONS } from "../format.ts";
-import { href } from "../state/route.ts";
+import { href, type Query } from "../state/route.ts";
 
 export type Tone = "good" | "bad" | "warn" | "busy" | "wait" | "plain";
 type State = TaskState | BotState | AttemptOutcome;
@@ -104,8 +104,18 @@ export const BotLink = ({ pool, bot }: { pool: string; bot: string }): VNode => 
   </a>
 );
 
-export const TaskLink = ({ pool, id, name }: { pool: string; id: string; name?: string | null }): VNode => (
-  <a class={name ? "name" : "name mono"} href={href(pool, "tasks", id)}>
+export const TaskLink = ({
+  pool,
+  id,
+  name,
+  query,
+}: {
+  pool: string;
+  id: string;
+  name?: string | null;
+  query?: Query;
+}): VNode => (
+  <a class={name ? "name" : "name mono"} href={href(pool, "tasks", id, query)}>
     {name || id}
   </a>
 );

@@ -3,7 +3,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { normalizeName } from "../../protocol/names.ts";
 import type { Query } from "./route.ts";
 
-const ROWS = 50;
+export const ROWS = 50;
 /** One search reads no more pages than this; the next page of results goes on from there. */
 const MOST_PAGES = 20;
 

@@ -18,6 +18,7 @@ interface SignedIn {
 type Session = SignedIn | { status: "checking" } | { status: "signed-out"; problem?: string };
 
 const TOKEN_KEY = "muster.token";
+const RETRY_MS = 3000;
 const REFUSED = "The server does not accept this token. It may be mistyped, expired or revoked.";
 
 export const session = new Store<Session>({ status: "checking" });
@@ -69,19 +70,26 @@ export async function signIn(typed: string, remember: boolean): Promise<void> {
 }
 
 /** A link may carry a token in its fragment, which no server sees. It is taken out of the address at once. */
-function takeLinkedToken(): string | undefined {
+function takeLinkedToken(): boolean {
   const { token } = route.value.query;
-  if (token) replaceRoute(location.hash.replace(/([?&])token=[^&]*&?/, "$1").replace(/[?&]$/, ""));
-  return token;
+  if (!token) return false;
+  replaceRoute(location.hash.replace(/([?&])token=[^&]*&?/, "$1").replace(/[?&]$/, ""));
+  sessionStorage.setItem(TOKEN_KEY, token);
+  return true;
+}
+
+/** A token that was refused is no longer stored; with any other failure, it tries again. */
+async function signInWithStored(): Promise<void> {
+  const forTab = sessionStorage.getItem(TOKEN_KEY);
+  const token = forTab ?? localStorage.getItem(TOKEN_KEY);
+  if (token) {
+    await signIn(token, !forTab);
+    setTimeout(() => session.value.status === "signed-out" && signInWithStored(), RETRY_MS);
+  } else if (session.value.status === "checking") signOut();
 }
 
 export function resumeSession(): void {
-  const forTab = takeLinkedToken() ?? sessionStorage.getItem(TOKEN_KEY);
-  const token = forTab ?? localStorage.getItem(TOKEN_KEY);
-  if (token) void signIn(token, !forTab);
-  else session.set({ status: "signed-out" });
-  addEventListener("hashchange", () => {
-    const linked = takeLinkedToken();
-    if (linked) void signIn(linked, false);
-  });
+  takeLinkedToken();
+  void signInWithStored();
+  addEventListener("hashchange", () => takeLinkedToken() && signInWithStored());
 }

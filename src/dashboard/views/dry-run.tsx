@@ -8,6 +8,7 @@ import { Card, Empty, Heading, Loaded } from "../parts/page.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { refresh, useLive } from "../state/live.ts";
 import type { Place, Query } from "../state/route.ts";
+import { useStats } from "../state/stats.ts";
 import { BotLoad } from "./bots.tsx";
 import { ExplanationCard } from "./explanation.tsx";
 
@@ -36,9 +37,9 @@ function Candidates({ pool, run: { candidates, matchingBots } }: { pool: string;
     },
     { title: "Capacity", cell: (candidate) => <BotLoad {...candidate} /> },
   ];
-  const note = `${number(candidates.length)} listed of ${plural(matchingBots, "matching bot")}, best first`;
+  const note = `${number(candidates.length)} of ${plural(matchingBots, "matching bot")}, best first`;
   return (
-    <Card title="Bots with room for it" aside={matchingBots > 0 && <span class="muted small">{note}</span>}>
+    <Card title="Bots with room for it" aside={<span class="muted small">{note}</span>}>
       <Table
         rows={candidates}
         columns={columns}
@@ -50,6 +51,7 @@ function Candidates({ pool, run: { candidates, matchingBots } }: { pool: string;
 }
 
 export function DryRunView({ pool, query }: Place): VNode {
+  const bots = useStats(pool)?.bots;
   const live = useLive(
     async (client, options) => {
       const dimensions = readPairs(query.needs ?? "");
@@ -103,8 +105,12 @@ export function DryRunView({ pool, query }: Place): VNode {
         <Loaded live={live}>
           {(run) => (
             <>
-              <ExplanationCard pool={pool} explanation={run} />
-              <Candidates pool={pool} run={run} />
+              <ExplanationCard
+                pool={pool}
+                explanation={run}
+                liveBots={bots && bots.idle + bots.busy + bots.draining}
+              />
+              {run.matchingBots > 0 && <Candidates pool={pool} run={run} />}
             </>
           )}
         </Loaded>

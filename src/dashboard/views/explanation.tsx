@@ -7,23 +7,36 @@ import { type Column, Table } from "../parts/table.tsx";
 
 const MOST_BLOCKERS = 5;
 
-const NEED_COLUMNS: Column<NeedReport>[] = [
-  { title: "Need", cell: ({ key, value }) => <Chips pairs={{ [key]: value }} /> },
-  {
-    title: "Met by",
-    cell: ({ bots }) => <Badge tone={bots > 0 ? "good" : "bad"}>{plural(bots, "live bot")}</Badge>,
-  },
-];
+interface Props {
+  pool: string;
+  explanation: Explanation;
+  /** With it, each need also says how many bots it rules out. */
+  liveBots?: number;
+}
 
-const NEAREST_COLUMN: Column<NeedReport> = {
-  title: "Close spellings that bots have",
-  cell: ({ nearest }) => nearest.join(", ") || "–",
-};
+function needColumns({ explanation, liveBots }: Props): Column<NeedReport>[] {
+  const columns: Column<NeedReport>[] = [
+    { title: "Need", cell: ({ key, value }) => <Chips pairs={{ [key]: value }} /> },
+    {
+      title: "Met by",
+      cell: ({ bots }) => <Badge tone={bots > 0 ? "good" : "bad"}>{plural(bots, "live bot")}</Badge>,
+    },
+  ];
+  if (liveBots)
+    columns.push({ title: "Rules out", cell: ({ bots }) => plural(Math.max(liveBots - bots, 0), "bot") });
+  if (explanation.dimensions.some(({ nearest }) => nearest.length > 0))
+    columns.push({
+      title: "Close spellings that bots have",
+      cell: ({ nearest }) => nearest.join(", ") || "–",
+    });
+  return columns;
+}
 
-export function ExplanationCard({ pool, explanation }: { pool: string; explanation: Explanation }): VNode {
+export function ExplanationCard(props: Props): VNode {
+  const { pool, explanation } = props;
   const { reason, message, matchingBots, ahead, blockedBy, estimatedWaitSecs, dimensions } = explanation;
   const figures = [
-    plural(matchingBots, "matching bot"),
+    matchingBots > 0 && plural(matchingBots, "matching bot"),
     ahead > 0 && `${plural(ahead, "task")} ahead`,
     Boolean(estimatedWaitSecs) && `about ${duration(estimatedWaitSecs)} to wait`,
   ];
@@ -33,7 +46,6 @@ export function ExplanationCard({ pool, explanation }: { pool: string; explanati
       <span class="muted small">{figures.filter(Boolean).join(" · ")}</span>
     </>
   );
-  const hasNearest = dimensions.some(({ nearest }) => nearest.length > 0);
   return (
     <section class="card notices" aria-label="Explanation">
       <Notice tone={toneOfReason(reason)} title={title}>
@@ -48,7 +60,7 @@ export function ExplanationCard({ pool, explanation }: { pool: string; explanati
       </Notice>
       <Table
         rows={dimensions}
-        columns={hasNearest ? [...NEED_COLUMNS, NEAREST_COLUMN] : NEED_COLUMNS}
+        columns={needColumns(props)}
         keyOf={({ key, value }) => JSON.stringify([key, value])}
       />
     </section>

@@ -7,9 +7,9 @@ import { Chips, ReasonBadge } from "../parts/marks.tsx";
 import { Card, Command, Empty, Heading, Loaded } from "../parts/page.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
 import { useLive } from "../state/live.ts";
-import { findRows, wordFilter } from "../state/paging.ts";
+import { findRows, ROWS, wordFilter } from "../state/paging.ts";
 import { href, type Place } from "../state/route.ts";
-import { useStats } from "../state/stats.ts";
+import { readStats, useStats } from "../state/stats.ts";
 
 export function QueueTable({
   pool,
@@ -55,6 +55,9 @@ function NoQueues({ pool, query }: Place): VNode {
   );
 }
 
+const worstFirst = (a: Queue, b: Queue): number =>
+  Number(b.stranded) - Number(a.stranded) || b.queued - a.queued;
+
 export function QueuesView({ pool, query }: Place): VNode {
   const stats = useStats(pool);
   const live = useLive(
@@ -62,7 +65,10 @@ export function QueuesView({ pool, query }: Place): VNode {
       const stranded = query.show === "stranded" || undefined;
       const hasWords = wordFilter(query.q);
       return findRows(
-        (page) => client.listQueues({ pool, stranded, ...page }, options),
+        async (page) =>
+          query.show === "deepest"
+            ? { items: (await readStats(client, pool, options)).queues, nextCursor: null }
+            : client.listQueues({ pool, stranded, ...page }, options),
         query,
         hasWords && ((queue) => hasWords(pairTexts(queue.dimensions))),
       );
@@ -71,6 +77,7 @@ export function QueuesView({ pool, query }: Place): VNode {
   );
   const choices = [
     { label: "All", count: stats?.queueCount },
+    ...((stats?.queueCount ?? 0) > ROWS ? [{ value: "deepest", label: "Deepest" }] : []),
     { value: "stranded", label: "Stranded", count: stats?.strandedQueues },
   ];
   return (
@@ -84,7 +91,11 @@ export function QueuesView({ pool, query }: Place): VNode {
         <Loaded live={live}>
           {(found) => (
             <>
-              <QueueTable pool={pool} queues={found.items} empty={<NoQueues pool={pool} query={query} />} />
+              <QueueTable
+                pool={pool}
+                queues={found.items.toSorted(worstFirst)}
+                empty={<NoQueues pool={pool} query={query} />}
+              />
               <Pager found={found} query={query} />
             </>
           )}

@@ -23,6 +23,8 @@ export function SignIn({ problem }: { problem?: string }): VNode {
       <Brand />
       <form class="card form" onSubmit={submit}>
         <h1>Sign in</h1>
+        {/* Password managers file a secret under a name. */}
+        <input hidden autocomplete="username" defaultValue="muster" />
         <label>
           Token
           <input ref={token} type="password" autocomplete="current-password" required />

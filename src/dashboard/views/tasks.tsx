@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import { parseTaskId } from "../../protocol/ids.ts";
-import type { Tags, TaskState, TaskSummary } from "../../protocol/index.ts";
+import type { Attempt, Tags, TaskState, TaskSummary } from "../../protocol/index.ts";
 import { duration, secsBetween } from "../format.ts";
 import { readPairs, writePairs } from "../pairs.ts";
 import { Search, Tabs } from "../parts/filters.tsx";
@@ -32,10 +32,8 @@ export const TagLinks = ({ task: { pool, tags }, most }: { task: TaskSummary; mo
   />
 );
 
-function lastRunSecs({ attempts }: TaskSummary): number | undefined {
-  const last = attempts.at(-1);
-  return last && secsBetween(last.startedAt, last.endedAt);
-}
+const ranFor = (attempt?: Attempt): string | undefined =>
+  attempt && duration(secsBetween(attempt.startedAt, attempt.endedAt));
 
 const COLUMNS: Column<TaskSummary>[] = [
   { title: "Task", kind: "lead", cell: (task) => <TaskLink {...task} /> },
@@ -43,12 +41,36 @@ const COLUMNS: Column<TaskSummary>[] = [
   { title: "Tags", kind: "wide", cell: (task) => <TagLinks task={task} most={3} /> },
   {
     title: "Bot",
-    cell: ({ pool, attempts }) =>
-      attempts.length > 0 ? <BotLink pool={pool} bot={attempts.at(-1)!.bot} /> : "–",
+    cell: ({ pool, attempts }) => attempts.length > 0 && <BotLink pool={pool} bot={attempts.at(-1)!.bot} />,
   },
-  { title: "Ran", kind: "number", cell: (task) => duration(lastRunSecs(task)) },
+  { title: "Ran", kind: "number", cell: ({ attempts }) => ranFor(attempts.at(-1)) },
   { title: "Submitted", kind: "number", cell: ({ createdAt }) => <Ago time={createdAt} /> },
 ];
+
+/** How each task went on this bot: one that it failed may well have succeeded on another. */
+function columnsOn(bot: string): Column<TaskSummary>[] {
+  const indexOf = ({ attempts }: TaskSummary): number =>
+    attempts.findLastIndex((attempt) => attempt.bot === bot);
+  const ofAttempt = (cell: (attempt: Attempt) => ComponentChildren) => (task: TaskSummary) => {
+    const attempt = task.attempts[indexOf(task)];
+    return attempt && cell(attempt);
+  };
+  return [
+    {
+      title: "Task",
+      kind: "lead",
+      cell: (task) => <TaskLink {...task} query={{ attempt: String(indexOf(task) + 1) }} />,
+    },
+    { title: "On this bot", cell: ofAttempt(({ outcome }) => <StateBadge state={outcome ?? "running"} />) },
+    { title: "Tags", kind: "wide", cell: (task) => <TagLinks task={task} most={3} /> },
+    {
+      title: "Ran",
+      kind: "number",
+      cell: ofAttempt(ranFor),
+    },
+    { title: "Started", kind: "number", cell: ofAttempt(({ startedAt }) => <Ago time={startedAt} />) },
+  ];
+}
 
 export const TaskTable = ({ tasks, empty }: { tasks: TaskSummary[]; empty?: ComponentChildren }): VNode => (
   <Table rows={tasks} columns={COLUMNS} keyOf={({ id }) => id} empty={empty} />
@@ -63,13 +85,21 @@ export function LatestTasks({
   filter: { queue?: string; bot?: string };
 }): VNode {
   const live = useLive(
-    (client, options) => client.listTasks({ pool, ...filter, limit: LATEST }, options),
+    (client, options) => findRows((page) => client.listTasks({ pool, ...filter, ...page }, options), {}),
     [],
   );
+  const columns = filter.bot ? columnsOn(filter.bot) : COLUMNS;
   return (
     <Card title="Latest tasks" aside={<a href={href(pool, "tasks", "", filter)}>See all</a>}>
       <Loaded live={live}>
-        {({ items }) => <TaskTable tasks={items} empty={<Empty icon="tasks" title="No recent tasks" />} />}
+        {({ items }) => (
+          <Table
+            rows={items.slice(0, LATEST)}
+            columns={columns}
+            keyOf={({ id }) => id}
+            empty={<Empty icon="tasks" title="No recent tasks" />}
+          />
+        )}
       </Loaded>
     </Card>
   );

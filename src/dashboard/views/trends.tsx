@@ -41,7 +41,7 @@ function Charts({ points, rangeSecs }: { points: SeriesPoint[]; rangeSecs: numbe
         title="Queue depth"
         lines={[
           { label: "queued", tone: "wait", look: "area", values: of((point) => point.queued) },
-          { label: "blocked", tone: "plain", values: of((point) => point.blocked) },
+          { label: "blocked", tone: "plain", look: "dashed", values: of((point) => point.blocked) },
         ]}
       />
       <Chart
@@ -57,14 +57,14 @@ function Charts({ points, rangeSecs }: { points: SeriesPoint[]; rangeSecs: numbe
       <Chart
         {...common}
         title="Throughput"
-        lines={[{ label: "ended a minute", tone: "good", look: "area", values: ended }]}
+        lines={[{ label: "tasks a minute", tone: "good", look: "area", values: ended }]}
       />
       <Chart
         {...common}
         title="Capacity"
         lines={[
           { label: "in use", tone: "busy", look: "area", values: of((point) => point.used) },
-          { label: "total", tone: "plain", look: "limit", values: of((point) => point.capacity) },
+          { label: "total", tone: "plain", look: "dashed", values: of((point) => point.capacity) },
         ]}
       />
     </div>
