@@ -144,6 +144,16 @@ test("all pools put trouble first, and a group that holds tasks up can be raised
   });
 });
 
+test("the overview stays calm while bots are merely busy, until a wait grows long", async () => {
+  await submit({ pool: "slow" });
+  await submit({ pool: "slow" });
+  await muster.post("/v1/poll", { pool: "slow", bot: "a", leaseSecs: 3600 });
+  const page = await open(link("slow"));
+  await see(page, "Nothing needs attention");
+  await muster.advance(31 * 60);
+  await see(page, "1 task held up for 31m");
+});
+
 test("at phone width, every view fits and users' HTML stays text", async () => {
   const html = `<img src=x onerror=alert(1)>${"w".repeat(90)}`;
   const pool = "html";

@@ -38,6 +38,7 @@ function optionsOf(
   const axis = { stroke: color("muted"), font: `11px ${style.fontFamily}`, ticks: { show: false } };
   const inColor = (tone: Tone, alpha: number): string =>
     `color-mix(in srgb, ${color(tone)} ${alpha}%, transparent)`;
+  const spanEndingAt = (end: number): [number, number] => [end - rangeSecs, end];
   return {
     width: host.clientWidth,
     height: HEIGHT,
@@ -45,7 +46,7 @@ function optionsOf(
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, sync: { key: "pool" } },
     scales: {
-      x: { range: (_plot, _first, last) => [last - rangeSecs, last] },
+      x: { range: ({ data: [times] }) => spanEndingAt(times[times.length - 1] ?? Date.now() / 1000) },
       y: { range: (_plot, _least, most) => [0, Math.max(most ?? 0, 1) * 1.08] },
     },
     axes: [

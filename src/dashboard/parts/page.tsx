@@ -86,7 +86,13 @@ export function Loaded<T>({
   live: Live<T>;
   children(data: T): ComponentChildren;
 }): VNode {
-  if (live.data !== undefined) return <>{children(live.data)}</>;
+  if (live.data !== undefined)
+    return (
+      <>
+        {children(live.data)}
+        {live.isBehind && <div class="progress" role="status" aria-label="Loading" />}
+      </>
+    );
   if (!live.error) return <div class="loading" role="status" aria-label="Loading" />;
   const isMissing = hasCode(live.error, "not_found");
   return (

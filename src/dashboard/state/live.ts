@@ -21,6 +21,8 @@ document.addEventListener("visibilitychange", () => isVisible.set(!document.hidd
 export interface Live<T> {
   data?: T;
   error?: Error;
+  /** The data is still that of an earlier subject. */
+  isBehind?: boolean;
 }
 
 /**
@@ -32,7 +34,7 @@ export function useLive<T>(
   subject: unknown[],
   everyMs = EVERY_MS,
 ): Live<T> {
-  const [live, setLive] = useState<Live<T>>({});
+  const [live, setLive] = useState<Live<T> & { subject: unknown[] }>({ subject });
   const triggers = [isVisible.use(), changes.use()];
 
   useEffect(() => {
@@ -47,7 +49,7 @@ export function useLive<T>(
         (error: Error) => ({ error }),
       );
       if (signal.aborted) return;
-      setLive(result);
+      setLive({ ...result, subject });
       const restMs = Math.min((performance.now() - startedMs) * REST_FACTOR, LONGEST_REST_MS);
       if (isVisible.value) timer = window.setTimeout(readAndRest, Math.max(everyMs, restMs));
     }
@@ -59,5 +61,5 @@ export function useLive<T>(
     };
   }, [...subject, ...triggers]);
 
-  return live;
+  return { ...live, isBehind: subject.some((part, index) => part !== live.subject[index]) };
 }

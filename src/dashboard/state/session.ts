@@ -1,6 +1,6 @@
 import { MusterClient } from "../../client/client.ts";
 import type { ClientOptions } from "../../client/connection.ts";
-import { hasCode } from "../../client/error.ts";
+import { hasCode, type MusterError } from "../../client/error.ts";
 import { fetchTransport } from "../../client/transport.ts";
 import type { Identity } from "../../protocol/index.ts";
 import { replaceRoute, route } from "./route.ts";
@@ -35,6 +35,10 @@ export function signOut(problem?: string): void {
   session.set({ status: "signed-out", problem });
 }
 
+/** The server's own words for this are advice to a client that writes. */
+const causeOf = ({ code, message }: MusterError): string =>
+  code === "store_unavailable" ? "The server runs, but Redis does not answer it." : message;
+
 function clientWith(token: string, options: Partial<ClientOptions>): MusterClient {
   return new MusterClient({
     url: new URL(".", location.href).href,
@@ -59,7 +63,7 @@ export async function signIn(typed: string, remember: boolean): Promise<void> {
     const reader = clientWith(token, {
       retrySecs: Infinity,
       timeoutSecs: 8,
-      onOutage: (error) => outage.set(error && { since: Date.now(), message: error.message }),
+      onOutage: (error) => outage.set(error && { since: Date.now(), message: causeOf(error) }),
     });
     (remember ? localStorage : sessionStorage).setItem(TOKEN_KEY, token);
     session.set({ status: "signed-in", identity, reader, writer });

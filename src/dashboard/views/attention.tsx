@@ -13,6 +13,13 @@ const MOST_OF_A_KIND = 3;
 const MEMORY_WARNING = 0.8;
 /** Waits that do not end just because a bot comes free. */
 const HELD: (WaitReason | null)[] = ["too_large", "bots_draining", "bots_cooling_off", "no_controller"];
+const LONG_WAIT_SECS = 1800;
+/** These have notices of their own. */
+const TOLD_APART: (WaitReason | null)[] = ["paused", "group_limit"];
+
+const isHeldUp = ({ stranded, reason, oldestSecs }: Queue): boolean =>
+  !stranded &&
+  (HELD.includes(reason) || ((oldestSecs ?? 0) > LONG_WAIT_SECS && !TOLD_APART.includes(reason)));
 
 export interface StuckQueue {
   queue: Queue;
@@ -46,9 +53,7 @@ export async function findStuck(
   if (stranded.length < Math.min(stats.strandedQueues, MOST_OF_A_KIND))
     stranded = (await client.listQueues({ pool: stats.pool, stranded: true, limit: MOST_OF_A_KIND }, options))
       .items;
-  const held = stats.queues
-    .filter((queue) => !queue.stranded && HELD.includes(queue.reason))
-    .slice(0, MOST_OF_A_KIND);
+  const held = stats.queues.filter(isHeldUp).slice(0, MOST_OF_A_KIND);
   return Promise.all([...stranded, ...held].map((queue) => explainQueue(client, queue, options)));
 }
 
@@ -65,7 +70,7 @@ export function concernsOf(stats: PoolStats): string[] {
     stats.strandedQueues > 0 && plural(stats.strandedQueues, "stranded queue"),
     memoryShare(stats) >= MEMORY_WARNING && "Redis nearly full",
     stats.paused && "paused",
-    stats.queues.some(({ stranded, reason }) => !stranded && HELD.includes(reason)) && "tasks held up",
+    stats.queues.some(isHeldUp) && "tasks held up",
     heldByGroups(stats) > 0 && "group at its limit",
     stats.bots.coolingOff > 0 && `${plural(stats.bots.coolingOff, "bot")} cooling off`,
     stats.webhooks.failing > 0 && "webhooks failing",
@@ -94,7 +99,9 @@ function QueueNotice({ pool, queue, explanation }: StuckQueue & { pool: string }
   );
   return (
     <Notice tone={queue.stranded ? "bad" : "warn"} title={title} actions={actions}>
-      {explanation?.message ?? WAIT_REASONS[queue.reason ?? "no_matching_bot"]}
+      {queue.reason === "paused"
+        ? "Resuming the pool will not be enough: no live bot could run this work."
+        : (explanation?.message ?? WAIT_REASONS[queue.reason ?? "no_matching_bot"])}
     </Notice>
   );
 }

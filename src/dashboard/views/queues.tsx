@@ -30,7 +30,12 @@ export function QueueTable({
         </a>
       ),
     },
-    { title: "Why it waits", kind: "wide", cell: ({ reason }) => reason && <ReasonBadge reason={reason} /> },
+    {
+      title: "Why it waits",
+      kind: "wide",
+      cell: ({ reason, stranded }) =>
+        reason && <ReasonBadge reason={stranded && reason === "paused" ? "no_matching_bot" : reason} />,
+    },
     { title: "Queued", kind: "number", cell: ({ queued }) => number(queued) },
     { title: "Running", kind: "number", cell: ({ running }) => number(running) },
     { title: "Longest wait", kind: "number", cell: ({ oldestSecs }) => duration(oldestSecs) },
