@@ -92,7 +92,7 @@ async function poll(
   );
   const bot = register(model, name, body);
   const repeated = ask.maxTasks === 0 ? [] : liveLeases(model, bot, ask.claimId);
-  if (repeated.length === 0) run.accept(bot, body, reply.tasks);
+  if (repeated.length === 0) await run.acceptReply(bot, body, reply.tasks);
   else deepStrictEqual(reply.tasks.map(({ lease }: { lease: string }) => lease).sort(), repeated.sort());
   return reply.tasks.length as number;
 }

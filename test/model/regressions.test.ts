@@ -39,3 +39,22 @@ test("a key goes to the earliest holder, even one that depended on the last", as
   await poll({ finished: (await poll()).map(success), maxTasks: 0 });
   expect([await stateOf(second), await stateOf(third)]).toEqual(["queued", "blocked"]);
 });
+
+test("a task that is reused as it arrives is listed under its queue", async () => {
+  const work = { reuse: true, dimensions: { os: "linux" } };
+  await submit(work, ...Array.from({ length: 200 }, () => ({ priority: 200 })));
+  await poll({ finished: (await poll({ dimensions: { os: "linux" } })).map(success), maxTasks: 0 });
+  const [reused] = await submit(work);
+  const { queue, reason } = (await muster.get(`/v1/tasks/${reused}`)).body;
+  expect(reason).toBe("reused");
+  expect((await muster.get(`/v1/tasks?queue=${queue}`)).body.items[0].id).toBe(reused);
+});
+
+test("a kept success is still reused after a later one is deleted", async () => {
+  const [original] = await submit({ reuse: true });
+  await poll({ finished: (await poll()).map(success) });
+  const [copy] = await submit({ reuse: true });
+  await muster.del(`/v1/tasks/${copy}`);
+  const [latest] = await submit({ reuse: true });
+  expect((await muster.get(`/v1/tasks/${latest}`)).body.reusedFrom).toBe(original);
+});

@@ -91,6 +91,9 @@ function isWithheld(pool: Pool, bot: Bot, task: Task) {
   return hasOtherBot(pool, task) ? "maybe" : "no";
 }
 
+/** It takes a moment to find that no other bot could take a retry. */
+export const isJustOffered = (pool: Pool, task: Task) => task.avoid?.aloneAt === pool.now;
+
 /** What the bot may be given next, best first. It must get nothing worse than the first that it is owed. */
 export function optionsFor(pool: Pool, bot: Bot, ask: Ask, doubted = new Set<Task>()) {
   const options: { task: Task; isOwed: boolean }[] = [];
@@ -152,8 +155,8 @@ export function acceptGrants(pool: Pool, bot: Bot, ask: Ask, grants: Grant[], ra
   for (let at = 0; at < ask.maxTasks && at <= grants.length; at++) {
     const grant = grants[at];
     for (const task of pool.inState("queued")) {
-      // It takes a moment to find that no other bot could take a retry. Other work may come first, but idleness may not.
-      if (racing || (task.avoid?.aloneAt === pool.now && grants.length > 0)) doubted.add(task);
+      // Other work may come before a retry that was just offered, but idleness may not.
+      if (racing || (isJustOffered(pool, task) && grants.length > 0)) doubted.add(task);
     }
     const options = optionsFor(pool, bot, ask, doubted);
     const given = options.find(({ task }) => task.id === grant?.id);
