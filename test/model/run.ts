@@ -2,7 +2,14 @@
 import { deepStrictEqual, fail, strictEqual } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Muster, Reply, TestServer } from "../support/api.ts";
-import { acceptGrants, type Ask, dropStaleWants, type Grant, isJustOffered, optionsFor } from "./model/dispatch.ts";
+import {
+  acceptGrants,
+  type Ask,
+  dropStaleWants,
+  type Grant,
+  isJustOffered,
+  optionsFor,
+} from "./model/dispatch.ts";
 import { controlledBy } from "./model/eligibility.ts";
 import { cascade, failFast, see } from "./model/life-cycle.ts";
 import { type Bot, isDraining, Pool, type Registration } from "./model/state.ts";
@@ -71,17 +78,24 @@ export class Run {
   }
 
   /** A poll that finds nothing asks once more if tasks were about to move on, and parked polls may come between. */
-async acceptReply(bot: Bot, ask: Ask, grants: Grant[]) {
-const { model } = this;
-cascade(model);
-const mayAskAgain = !optionsFor(model, bot, ask).some(({ task, isOwed }) => isOwed && !isJustOffered(model, task));
-const racing = mayAskAgain && this.parked.size > 0;
-if (mayAskAgain && grants.length > 0 && !optionsFor(model, bot, ask).some(({ task }) => task.id === grants[0]!.id)) failFast(model);
-if (racing && grants.length > 0) await this.acceptWakeUps(true, bot);
-this.accept(bot, ask, grants, racing);
-}
+  async acceptReply(bot: Bot, ask: Ask, grants: Grant[]) {
+    const { model } = this;
+    cascade(model);
+    const mayAskAgain = !optionsFor(model, bot, ask).some(
+      ({ task, isOwed }) => isOwed && !isJustOffered(model, task),
+    );
+    const racing = mayAskAgain && this.parked.size > 0;
+    if (
+      mayAskAgain &&
+      grants.length > 0 &&
+      !optionsFor(model, bot, ask).some(({ task }) => task.id === grants[0]!.id)
+    )
+      failFast(model);
+    if (racing && grants.length > 0) await this.acceptWakeUps(true, bot);
+    this.accept(bot, ask, grants, racing);
+  }
 
-private accept(bot: Bot, ask: Ask, grants: Grant[], racing: boolean) {
+  private accept(bot: Bot, ask: Ask, grants: Grant[], racing: boolean) {
     this.leases.push(...grants.map((grant) => grant.lease));
     acceptGrants(this.model, bot, ask, grants, racing);
   }
@@ -145,7 +159,7 @@ private accept(bot: Bot, ask: Ask, grants: Grant[], racing: boolean) {
     const unseen = placements.reverse().slice(this.model.served.length);
     for (const name of new Set(unseen.map((placement) => placement.bot))) {
       if (name === before?.name) break;
-const { bot, ask, grants } = await this.answerTo(name);
+      const { bot, ask, grants } = await this.answerTo(name);
       // It may get fewer than it asked for, so that other parked bots get some.
       this.accept(bot, { ...ask, maxTasks: Math.min(ask.maxTasks, grants.length) }, grants, racing);
       this.noteWants();

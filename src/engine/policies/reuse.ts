@@ -1,18 +1,21 @@
-// The latest success for each digest of needs and payload.
+// The kept successes for each digest of needs and payload, latest first.
 import { type Task, tasks } from "../records/task.ts";
-import { defineTexts, find, remove, save } from "../storage/table.ts";
+import { first, join, leave, type Line, lineNamed } from "../storage/line.ts";
+import { find } from "../storage/table.ts";
 
-export const reusable = defineTexts("reusable");
+function successesOf(digest: string): Line {
+  return lineNamed(`reusable:${digest}`);
+}
 
 export function findReusable(digest: string): Task | undefined {
-  const id = find(reusable, digest);
-  return id === undefined ? undefined : find(tasks, id);
+  const latest = first(successesOf(digest));
+  return latest === undefined ? undefined : find(tasks, latest.id);
 }
 
 export function offerForReuse(digest: string, task: Task): void {
-  save(reusable, digest, task.id);
+  join(successesOf(digest), task.id, -task.endedAt!);
 }
 
 export function withdrawFromReuse(digest: string, task: Task): void {
-  if (find(reusable, digest) === task.id) remove(reusable, digest);
+  leave(successesOf(digest), task.id);
 }

@@ -39,10 +39,9 @@ function launch(task: Task, { dependsOn }: TaskDraft, request: Task[]): void {
     task.options.dependsOn = storeText(task.id, "dependsOn", table.concat(ids, " "));
     mayRun = linkDependencies(task, ids);
   }
-  if (mayRun && advance(task)) return;
-  marksOf(task.id).set(MARK.queue + task.queue, true);
-  if (mayRun) setState(task, "blocked");
-  else cancelTask(task, "dependency_failed");
+  if (!mayRun) cancelTask(task, "dependency_failed");
+  else if (!advance(task)) setState(task, "blocked");
+  if (task.state !== "queued") marksOf(task.id).set(MARK.queue + task.queue, true);
 }
 
 /** The task that a draft's idempotency key already names, or else a new one, which is added to `created`. */

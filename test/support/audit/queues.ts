@@ -43,6 +43,7 @@ export function auditLanes(stored: StoredPool, found: Findings) {
       [...numbers.values()].reduce((left, right) => Math.min(left, right)),
     );
   }
+  found.same("the queued cost", pool.queuedCost, loadOf(queued).used);
   found.sameEntries("heads", stored.scores("heads"), heads);
 
   const outsidePlainLanes = queued.filter((task) => laneOf(stored, task) !== task.queue);

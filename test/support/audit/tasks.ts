@@ -135,9 +135,12 @@ export function auditIdempotency(stored: StoredPool, found: Findings) {
 }
 
 export function auditReuse(stored: StoredPool, found: Findings) {
-  for (const [digest, id] of stored.table("reusable", String)) {
-    const task = stored.tasks.get(id);
-    found.same(`the reusable task ${id}`, [task?.state, task?.options.reuse], ["succeeded", digest]);
+  const successes = groupBy(stored.tasks.values(), (task) =>
+    task.state === "succeeded" ? task.options.reuse : undefined,
+  );
+  for (const [digest, tasks] of successes) {
+    const latestFirst = mapOf(tasks, (task) => [task.id, -task.endedAt!]);
+    found.sameEntries(`reusable:${digest}`, stored.scores(`reusable:${digest}`), latestFirst);
   }
 }
 
