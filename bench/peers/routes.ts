@@ -23,14 +23,21 @@ export interface Store {
 
 export async function serve(store: Store): Promise<void> {
   const app = Fastify({ bodyLimit: 4 << 20, keepAliveTimeout: 620_000 });
-  const [task, batch, poll] = [z.compile(Task), z.compile(z.object({ tasks: z.array(Task) })), z.compile(Poll)];
+  const [task, batch, poll] = [
+    z.compile(Task),
+    z.compile(z.object({ tasks: z.array(Task) })),
+    z.compile(Poll),
+  ];
   app.post("/v1/tasks", async ({ body }) => ({ id: await store.submit(task.parse(body)), state: "queued" }));
   app.post("/v1/tasks/batch", async ({ body }) => ({
     tasks: (await store.submitAll(batch.parse(body).tasks)).map((id) => ({ id, state: "queued" })),
   }));
   app.post("/v1/poll", async ({ body }) => {
     const request = poll.parse(body);
-    return { tasks: await store.poll(request), finished: request.finished.map(({ lease }) => ({ lease, accepted: true })) };
+    return {
+      tasks: await store.poll(request),
+      finished: request.finished.map(({ lease }) => ({ lease, accepted: true })),
+    };
   });
   console.log(`listening on ${await app.listen({ port: 0, host: "127.0.0.1" })}`);
 }

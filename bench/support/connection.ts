@@ -24,7 +24,12 @@ export class Connection {
 
   static async open({ url, token }: Target): Promise<Connection> {
     const callback = (length: number): boolean => connection.#read(READ_BUFFER.toString("latin1", 0, length));
-    const socket = connect({ host: "127.0.0.1", port: Number(new URL(url).port), noDelay: true, onread: { buffer: READ_BUFFER, callback } });
+    const socket = connect({
+      host: "127.0.0.1",
+      port: Number(new URL(url).port),
+      noDelay: true,
+      onread: { buffer: READ_BUFFER, callback },
+    });
     const connection: Connection = new Connection(socket, token);
     await once(socket, "connect");
     return connection;
@@ -63,13 +68,37 @@ const READ_BUFFER = Buffer.alloc(1 << 20);
 export async function openConnections(target: Target, count: number): Promise<Connection[]> {
   const connections: Connection[] = [];
   while (connections.length < count) {
-    const some = Array.from({ length: Math.min(500, count - connections.length) }, () => Connection.open(target));
+    const some = Array.from({ length: Math.min(500, count - connections.length) }, () =>
+      Connection.open(target),
+    );
     connections.push(...(await Promise.all(some)));
   }
   return connections;
 }
 
-export async function withConnections<T>(target: Target, count: number, use: (all: Connection[]) => Promise<T>): Promise<T> {
+export async function withConnections<T>(
+  target: Target,
+  count: number,
+  use: (all: Connection[]) => Promise<T>,
+): Promise<T> {
   const connections = await openConnections(target, count);
   return use(connections).finally(() => connections.forEach((connection) => connection.close()));
 }
+
+/** Makes `count` requests, numbered from 0, over several connections. */
+export function repeat(
+  target: Target,
+  count: number,
+  request: (connection: Connection, n: number) => Promise<unknown>,
+  width = 100,
+): Promise<unknown> {
+  let next = 0;
+  const work = async (connection: Connection): Promise<void> => {
+    while (next < count) await request(connection, next++);
+  };
+  return withConnections(target, Math.min(width, count), (connections) => Promise.all(connections.map(work)));
+}
+
+/** One request, on a connection of its own. */
+export const ask = (target: Target, method: string, path: string, body?: object): Promise<Json> =>
+  withConnections(target, 1, ([connection]) => connection!.send(method, path, body && JSON.stringify(body)));

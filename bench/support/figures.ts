@@ -1,8 +1,13 @@
 export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
-export const ROUND_SECS = Number(process.env.BENCH_SECS ?? 4);
+export const ROUND_SECS = Number(process.env.BENCH_SECS ?? 2);
+
+/** A count of tasks, bots or polls. BENCH_SCALE=0.1 shrinks them all, for a quick try. */
+export const sized = (count: number): number => Math.ceil(count * Number(process.env.BENCH_SCALE ?? 1));
 
 export function quantile(values: number[], share: number): number {
-  return values.toSorted((left, right) => left - right)[Math.min(Math.floor(values.length * share), values.length - 1)]!;
+  return values.toSorted((left, right) => left - right)[
+    Math.min(Math.floor(values.length * share), values.length - 1)
+  ]!;
 }
 
 export const median = (values: number[]): number => quantile(values, 0.5);
@@ -19,11 +24,38 @@ export async function inTurns<T>(contestants: (() => Promise<T>)[]): Promise<T[]
   return results;
 }
 
+export async function timeMs(work: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
+export const medianOf = <T>(results: T[], pick: (result: T) => number): number => median(results.map(pick));
+
+export const millis = (ms: number): string => `${ms.toFixed(ms < 10 ? 2 : 0)} ms`;
 export const whole = (value: number): string => Math.round(value).toLocaleString("en");
 export const times = (ratio: number): string => `${ratio.toFixed(2)}x`;
 export const percent = (share: number): string => `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%`;
 
 export function printTable(title: string, [header, ...rows]: string[][]): void {
   const line = (cells: string[]): string => `| ${cells.join(" | ")} |`;
-  console.log([`\n### ${title}\n`, line(header!), line(header!.map(() => "---")), ...rows.map(line)].join("\n"));
+  console.log(
+    [`\n### ${title}\n`, line(header!), line(header!.map(() => "---")), ...rows.map(line)].join("\n"),
+  );
 }
+
+type Format = (value: number) => string;
+
+/** The cells of a figure, its target, and whether it is met. */
+export const atLeast = (value: number, target: number, format: Format): string[] => [
+  format(value),
+  `at least ${format(target)}`,
+  value >= target ? "met" : "**missed**",
+];
+export const atMost = (value: number, target: number, format: Format): string[] => [
+  format(value),
+  `at most ${format(target)}`,
+  value <= target ? "met" : "**missed**",
+];
+
+export const TARGET_COLUMNS = ["Figure", "Target", "Verdict"];

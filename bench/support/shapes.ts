@@ -17,7 +17,8 @@ const scatter = (n: number, range: number): number => (Math.imul(n + 1, 26544357
 
 export const priorityOf = (n: number): number => 1 + scatter(n * 7, 8);
 
-export const taskJson = (shape: Shape, n: number): string => `{${shape.task(n)},"priority":${priorityOf(n)},"payload":${PAYLOAD}}`;
+export const taskJson = (shape: Shape, n: number): string =>
+  `{${shape.task(n)},"priority":${priorityOf(n)},"payload":${PAYLOAD}}`;
 
 const LINUX = '"dimensions":{"os":"linux"}';
 
@@ -48,7 +49,10 @@ export const FAIR: Shape = {
   bot: () => LINUX,
 };
 
-const racks = Array.from({ length: 10 }, (_, rack) => [`rack-${rack}`, { dimensions: { rack }, maxRunning: 1000, budget: 1000 }]);
+const racks = Array.from({ length: 10 }, (_, rack) => [
+  `rack-${rack}`,
+  { dimensions: { rack }, maxRunning: 1000, budget: 1000 },
+]);
 
 export const GROUPS: Shape = {
   name: "10 groups",

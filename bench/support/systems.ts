@@ -14,15 +14,30 @@ export interface System extends Target {
 
 /** As Muster's private Redis has them: every write is on disk before its reply. */
 export const startDurableRedis = (): Promise<TestRedis> =>
-  startRedis({ config: { appendfsync: "always", "slowlog-log-slower-than": 2000, "slowlog-max-len": 100_000 } });
+  startRedis({
+    config: { appendfsync: "always", "slowlog-log-slower-than": 2000, "slowlog-max-len": 100_000 },
+  });
+
+/** The longest script call of each Muster that has been stopped, in milliseconds. */
+export const longestCalls: number[] = [];
 
 export async function startMuster(): Promise<System> {
   const redis = await startDurableRedis();
   const { url, token, child, stop } = await spawnServer({ args: ["--redis", redis.url] });
-  return { url, token, redis, pid: child.pid!, stop: () => stop().then(redis.stop) };
+  const system: System = {
+    url,
+    token,
+    redis,
+    pid: child.pid!,
+    async stop() {
+      longestCalls.push(await longestCallMs(system));
+      await stop().then(redis.stop);
+    },
+  };
+  return system;
 }
 
-export function spawnPeer(name: string, ...args: string[]): ChildProcess {
+function spawnPeer(name: string, ...args: string[]): ChildProcess {
   const file = fileURLToPath(new URL(`../peers/${name}.ts`, import.meta.url));
   return killAtExit(spawn(process.execPath, ["--import", "tsx", file, ...args]));
 }
@@ -31,7 +46,13 @@ export async function startPeer(name: "bullmq" | "ceiling"): Promise<System> {
   const redis = await startDurableRedis();
   const child = spawnPeer(name, redis.socket);
   const [, url] = await outputMatching(child, /listening on (\S+)/);
-  return { url: url!, token: "none", redis, pid: child.pid!, stop: () => (child.kill("SIGKILL"), redis.stop()) };
+  return {
+    url: url!,
+    token: "none",
+    redis,
+    pid: child.pid!,
+    stop: () => (child.kill("SIGKILL"), redis.stop()),
+  };
 }
 
 export async function using<T>(starting: Promise<System>, use: (system: System) => Promise<T>): Promise<T> {
@@ -39,16 +60,30 @@ export async function using<T>(starting: Promise<System>, use: (system: System) 
   return use(system).finally(system.stop);
 }
 
+export async function usingAll<T extends Pick<System, "stop">, Result>(
+  starting: Promise<T>[],
+  use: (systems: T[]) => Promise<Result>,
+): Promise<Result> {
+  const systems = await Promise.all(starting);
+  return use(systems).finally(() => Promise.all(systems.map((system) => system.stop())));
+}
+
 export async function redisInfo(redis: TestRedis, field: string): Promise<number> {
   return Number(new RegExp(`\n${field}:(.*)`).exec((await redis.call("INFO")) as string)![1]);
 }
 
 /** Seconds of processor time so far. The server's is read from Linux's /proc. */
-export async function cpuSecs({ redis, pid }: System): Promise<{ server: number; redis: number }> {
+export async function cpuSecs({
+  redis,
+  pid,
+}: {
+  redis?: TestRedis;
+  pid: number;
+}): Promise<{ server: number; redis: number }> {
   const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ").slice(13, 15).map(Number);
   return {
     server: (user! + system!) / 100,
-    redis: (await redisInfo(redis, "used_cpu_user")) + (await redisInfo(redis, "used_cpu_sys")),
+    redis: redis ? (await redisInfo(redis, "used_cpu_user")) + (await redisInfo(redis, "used_cpu_sys")) : 0,
   };
 }
 
@@ -60,5 +95,8 @@ export function residentBytes({ pid }: System): number {
 export async function longestCallMs({ redis }: System): Promise<number> {
   const entries = (await redis.call("SLOWLOG", "GET", -1)) as [number, number, number, string[]][];
   await redis.call("SLOWLOG", "RESET");
-  return entries.reduce((most, [, , micros, [command]]) => (/^eval/i.test(command!) ? Math.max(most, micros / 1000) : most), 0);
+  return entries.reduce(
+    (most, [, , micros, [command]]) => (/^eval/i.test(command!) ? Math.max(most, micros / 1000) : most),
+    0,
+  );
 }

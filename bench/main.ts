@@ -1,0 +1,57 @@
+// npm run bench -- [suite ...] [--chart]
+// Prints Markdown. BENCH_ROUNDS, BENCH_SECS and BENCH_SCALE change how much is run. It needs Linux.
+import { execFileSync } from "node:child_process";
+import { createRequire } from "node:module";
+import { availableParallelism, cpus, loadavg, totalmem, type } from "node:os";
+import { Argument, program } from "commander";
+import { findRedisProgram } from "../src/store/redis-program.ts";
+import { bulk } from "./suites/bulk.ts";
+import { commands } from "./suites/commands.ts";
+import { depth } from "./suites/depth.ts";
+import { insight } from "./suites/insight.ts";
+import { latency } from "./suites/latency.ts";
+import { memory } from "./suites/memory.ts";
+import { parked } from "./suites/parked.ts";
+import { shapes } from "./suites/shapes.ts";
+import { throughput } from "./suites/throughput.ts";
+import { atMost, millis, printTable, ROUND_SECS, ROUNDS, TARGET_COLUMNS } from "./support/figures.ts";
+import { longestCalls } from "./support/systems.ts";
+
+const USUAL = { throughput, latency, memory, depth, shapes, parked, insight, bulk, commands };
+const SUITES = { ...USUAL };
+
+function printSetting(): void {
+  const redis = /v=(\S+)/.exec(execFileSync(findRedisProgram(), ["--version"], { encoding: "utf8" }))![1];
+  const bullmq = createRequire(import.meta.url)("bullmq/package.json").version;
+  printTable("Setting", [
+    ["Part", "Used"],
+    [
+      "Machine",
+      `${availableParallelism()} cores of ${cpus()[0]!.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}; load, server and Redis share it`,
+    ],
+    ["Load average at the start", loadavg()[0]!.toFixed(1)],
+    ["Versions", `Node ${process.versions.node}, Redis ${redis}, BullMQ ${bullmq}`],
+    ["Durability", "an fsync before each reply, for every store"],
+    ["Tasks", "150-byte payloads, 8 priorities"],
+    ["Figures", `medians of ${ROUNDS} rounds of ${ROUND_SECS} s, taken in turns after a warm-up`],
+  ]);
+}
+
+program
+  .name("npm run bench --")
+  .addArgument(new Argument("[suite...]").choices(Object.keys(SUITES)).default(Object.keys(USUAL)))
+  .option("--chart", "write the throughput chart to docs/throughput.svg")
+  .parse();
+
+printSetting();
+const longest: string[][] = [];
+for (const name of program.processedArgs[0] as (keyof typeof SUITES)[]) {
+  await SUITES[name](program.opts());
+  if (longestCalls.length > 0)
+    longest.push([name, ...atMost(Math.max(2, ...longestCalls.splice(0)), 50, millis)]);
+}
+if (longest.length > 0)
+  printTable("The longest script call, set-up included (2 ms stands for anything less)", [
+    ["Suite", ...TARGET_COLUMNS],
+    ...longest,
+  ]);

@@ -1,0 +1,56 @@
+// Work on very many tasks at once, which must go in steps so that Redis keeps serving others.
+import { setTimeout as sleep } from "node:timers/promises";
+import { ask } from "../support/connection.ts";
+import { atMost, millis, printTable, sized, timeMs, whole } from "../support/figures.ts";
+import { submitMany, untilCounts } from "../support/pools.ts";
+import { PAYLOAD } from "../support/shapes.ts";
+import { longestCallMs, longestCalls, startMuster, type System, using } from "../support/systems.ts";
+
+const TASKS = sized(100_000);
+const payload = JSON.parse(PAYLOAD);
+
+async function listAll(muster: System, query: string): Promise<void> {
+  let cursor: string | null = null;
+  do
+    ({ nextCursor: cursor } = await ask(
+      muster,
+      "GET",
+      `/v1/tasks?${query}&limit=1000${cursor ? `&cursor=${cursor}` : ""}`,
+    ));
+  while (cursor);
+}
+
+export function bulk(): Promise<void> {
+  return using(startMuster(), async (muster) => {
+    const rows = [["Work", "In all", "Longest script call", "Target", "Verdict"]];
+    async function measure(name: string, work: () => Promise<unknown>): Promise<void> {
+      longestCalls.push(await longestCallMs(muster));
+      const ms = await timeMs(work);
+      const longest = await longestCallMs(muster);
+      longestCalls.push(longest);
+      rows.push([name, `${(ms / 1000).toFixed(1)} s`, ...atMost(longest, 50, millis)]);
+    }
+    const fill = (pool: string, more: () => object): Promise<unknown> =>
+      submitMany(muster, TASKS, () => ({ pool, payload, ...more() }));
+
+    const fillMs = await timeMs(() => fill("tagged", () => ({ tags: { build: "1" } })));
+    await measure("Listing", () => listAll(muster, "pool=tagged"));
+    await measure("Cancelling by a tag", () =>
+      ask(muster, "POST", "/v1/tasks/cancel", { pool: "tagged", tags: { build: "1" } }),
+    );
+
+    const dueAt = Date.now() + fillMs * 1.5;
+    const secsLeft = (): number => Math.max(dueAt - Date.now(), 1000) / 1000;
+    await fill("overdue", () => ({ queueTimeoutSecs: secsLeft() }));
+    await sleep(Math.max(dueAt - Date.now(), 0));
+    await measure("Expiring", () => untilCounts(muster, "overdue", ({ expired }) => expired === TASKS));
+
+    const { id } = await ask(muster, "POST", "/v1/tasks", { pool: "pipeline" });
+    await fill("pipeline", () => ({ dependsOn: [id] }));
+    await measure("A cascade from one cancelled dependency", async () => {
+      await ask(muster, "POST", `/v1/tasks/${id}/cancel`);
+      await untilCounts(muster, "pipeline", ({ blocked }) => blocked === 0);
+    });
+    printTable(`${whole(TASKS)} tasks at once (one round)`, rows);
+  });
+}
