@@ -15,8 +15,8 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY --from=build /app/scripts/setup.js scripts/
-RUN chmod +x dist/cli/main.js \
-  && ln -s /app/dist/cli/main.js /usr/local/bin/muster \
+RUN chmod +x dist/cli/muster.cjs \
+  && ln -s /app/dist/cli/muster.cjs /usr/local/bin/muster \
   && install -d -o node -g node -m 700 /data
 
 USER node
