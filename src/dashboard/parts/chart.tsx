@@ -42,7 +42,7 @@ function optionsOf(
   return {
     width: host.clientWidth,
     height: HEIGHT,
-    padding: [10, 18, 0, 0],
+    padding: [10, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, sync: { key: "pool" } },
     scales: {
@@ -59,7 +59,7 @@ function optionsOf(
       },
       {
         ...axis,
-        size: 52,
+        size: 56,
         space: 26,
         incrs: steps,
         grid: { stroke: color("line"), width: 1 },
