@@ -117,6 +117,23 @@ describe("a reservation", () => {
     },
   );
 
+  it("is made by a bot that was already parked, and ends in its start", async ({ pool }) => {
+    await pool.submit();
+    const { lease } = await pool.take("a", EIGHT);
+    const parked = await pool.park("a", { ...EIGHT, waitSecs: 10 });
+    const large = await pool.submit({ cost: 8 });
+    await pool.submit();
+    await pool.finish(lease);
+    expect(await parked.ids()).toEqual([large]);
+  });
+
+  it("is not made by a bot that could never run the task", async ({ pool }) => {
+    const { held } = await crowd(pool, "a");
+    await pool.finish(held[0][0].lease);
+    expect(await pool.idle("a", EIGHT)).toBe("reserved");
+    expect(await pool.takeAll("small", { capacity: 4 })).toHaveLength(4);
+  });
+
   it("moves on when its bot is drained", async ({ pool }) => {
     const { held } = await crowd(pool, "a", "b");
     for (const tasks of held) await pool.finish(tasks[0].lease);

@@ -162,6 +162,14 @@ describe("reuse", () => {
     expect(await pool.statuses(ids)).toEqual(times(4, () => "queued"));
   });
 
+  it("sees no difference in the order of a payload's keys", async ({ pool }) => {
+    await pool.submit({ reuse: true, payload: { a: 1, b: 2 } });
+    await pool.run("a");
+    expect(await pool.status(await pool.submit({ reuse: true, payload: { b: 2, a: 1 } }))).toBe(
+      "succeeded: reused",
+    );
+  });
+
   it("takes nothing from a failure, or from a task that is gone", async ({ pool }) => {
     await pool.submit(request);
     await pool.run("a", "failed", LINUX);
@@ -196,6 +204,25 @@ describe("running a task again", () => {
       reuse: false,
     });
     expect(await pool.status(old)).toBe("canceled: requested");
+  });
+
+  it("starts from its own needs, with its fallbacks and preferences", async ({ pool }) => {
+    const [own, other] = ["a", "b"].map((letter) => letter.repeat(5000));
+    const request = {
+      dimensions: { gpu: "*" },
+      payload: own,
+      prefer: [{ zone: "a" }],
+      fallbacks: [{ dimensions: {}, payload: other }],
+    };
+    const old = await pool.submit(request);
+    expect((await pool.run("plain", "failed")).payload).toBe(other);
+    await pool.register("gpu", { dimensions: { gpu: "t4" } });
+    const { id } = await pool.retry(old);
+    const { dimensions, payload, prefer, fallbacks } = await pool.task(old);
+    await pool.erase(old);
+    expect(await pool.task(id)).toMatchObject({ fallback: 0, dimensions, payload, prefer, fallbacks });
+    await pool.advance(300);
+    expect((await pool.take("plain")).payload).toBe(other);
   });
 
   it("is refused until it is final", async ({ pool, muster }) => {

@@ -75,6 +75,27 @@ describe("a bot", () => {
     expect(await pool.order(gpuBot)).toEqual(["training"]);
   });
 
+  it.for(["__proto__", "constructor", "1", "a/b c", "日本", '"%s"'])(
+    "may use %s as any name",
+    async (name, { pool }) => {
+      const named = (value: unknown) => Object.fromEntries([[name, value]]);
+      const dimensions = named(name);
+      await pool.configure({
+        order: "fair",
+        costs: named(2),
+        weights: named(3),
+        groups: named({ dimensions, maxRunning: 1 }),
+      });
+      const task = { dimensions, tags: dimensions, kind: name, owner: name, concurrency: { key: name } };
+      const [first, second] = await pool.batch([task, task]);
+      expect(await pool.idle("plain")).toBe("no_work");
+      expect(await pool.takeAll(name, { dimensions })).toMatchObject([{ id: first, cost: 2 }]);
+      expect((await pool.explain(second!)).message).toContain(`group ${JSON.stringify(name)}`);
+      expect((await pool.bot(encodeURIComponent(name))).tasks).toEqual([first]);
+      expect(await pool.list("tasks", `tag=${encodeURIComponent(`${name}:${name}`)}`)).toHaveLength(2);
+    },
+  );
+
   it("gets nothing from another pool", async ({ pool }) => {
     await pool.submit();
     expect(await pool.idle("a", { pool: `${pool.name}-other` })).toBe("no_work");

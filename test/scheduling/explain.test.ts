@@ -212,6 +212,34 @@ describe("an explanation", () => {
     });
   });
 
+  it("says that a large task has a bot kept for it", async ({ pool }) => {
+    const [, large] = await pool.batch([{}, { cost: 2 }]);
+    await pool.takeAll("mac-1", { capacity: 2 });
+    expect(await pool.explain(large!)).toMatchObject({
+      reason: "bots_busy",
+      message: expect.stringMatching(/mac-1.* kept for it/),
+    });
+  });
+
+  it("says when a queued task will move on", async ({ pool }) => {
+    await pool.submit();
+    await pool.take("a", LINUX);
+    const id = await pool.submit({ ...LINUX, fallbacks: [{ dimensions: {} }] });
+    await pool.advance(60);
+    expect((await pool.explain(id)).message).toMatch(/fallback 1 in 4 minutes/);
+  });
+
+  it("warns that a blocked task will find no bot", async ({ pool }) => {
+    await pool.register("a", LINUX);
+    const id = await pool.submit({ dimensions: { os: "linx" }, delaySecs: 60 });
+    expect(await pool.explain(id)).toMatchObject({
+      reason: "delayed",
+      matchingBots: 0,
+      estimatedWaitSecs: null,
+      dimensions: [{ bots: 0, nearest: ["linux"] }],
+    });
+  });
+
   it("is not misled by one drained bot when the other is busy", async ({ pool }) => {
     const [, id] = await pool.fill(2);
     await pool.take("busy");
@@ -265,6 +293,13 @@ describe("a need that no bot meets", () => {
     });
     expect(message).toMatch(/(drop|without) \S*gpu/i);
     expect(dimensions.map((need: { bots: number }) => need.bots)).toEqual([2, 1, 2]);
+  });
+
+  it("is not explained by an offline bot that was too small", async ({ pool }) => {
+    await pool.register("mini", { dimensions: { os: "macos" }, capacity: 1 });
+    await pool.advance(200);
+    await pool.register("a", LINUX);
+    expect((await explained(pool, { dimensions: { os: "macos" }, cost: 2 })).message).not.toContain("mini");
   });
 
   it("is not blamed when the bot is kept for other work", async ({ pool }) => {

@@ -243,6 +243,13 @@ describe("a claimId", () => {
     expect((await pool.stats()).tasks).toMatchObject({ queued: 2, running: 2 });
   });
 
+  it("sent twice while nothing is queued claims once for both", async ({ pool, second }) => {
+    const poll = { claimId: "c1", capacity: 4, waitSecs: 10 };
+    const parked = [await pool.park("a", poll), await second.park("a", poll)];
+    const [id] = await pool.fill(2);
+    expect(await Promise.all(parked.map(({ ids }) => ids()))).toEqual([[id], [id]]);
+  });
+
   it("belongs to its bot", async ({ pool }) => {
     const ids = await pool.fill(2);
     expect(idsOf([await pool.take("a", { claimId: "1" }), await pool.take("b", { claimId: "1" })])).toEqual(

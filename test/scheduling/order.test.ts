@@ -134,6 +134,19 @@ describe("aging", () => {
     expect(await pool.order()).toEqual(["11 seconds older", "front", "9 seconds older"]);
   });
 
+  it.for([0.001, 365 * 86_400])(
+    "of %d seconds keeps the extremes of priority in order",
+    async (agingSecs, { pool }) => {
+      await pool.configure({ agingSecs });
+      await pool.batch([
+        { name: "last", priority: 255 },
+        { name: "second", priority: 0 },
+        { name: "first", priority: 0, front: true },
+      ]);
+      expect(await pool.order()).toEqual(["first", "second", "last"]);
+    },
+  );
+
   it("is off by default, however long a task waits", async ({ pool }) => {
     await pool.submit({ name: "old", priority: 101, queueTimeoutSecs: 1e8 });
     await pool.advance(400 * 86_400);
@@ -195,6 +208,27 @@ describe("a fair pool", () => {
     await pool.configure({ order: "fair" });
     await pool.batch([ownedBy("bob"), ...times(3, () => ownedBy("ann", { priority: 1 }))]);
     expect(namesOf(await pool.takeAll("a"))).toEqual(["ann", "ann", "ann", "bob"]);
+  });
+
+  it("makes room for a large task whose owner has the turn", async ({ pool }) => {
+    await pool.configure({ order: "fair" });
+    await pool.fill(20, () => ownedBy("ann"));
+    const held = await pool.takeAll("a", { capacity: 4 });
+    await pool.submit(ownedBy("bob", { cost: 4 }));
+    const started = [];
+    for (const { lease } of held)
+      started.push(
+        ...(await pool.takeAll("a", { capacity: 4, finished: [{ lease, outcome: "succeeded" }] })),
+      );
+    expect(namesOf(started)).toEqual(["bob"]);
+  });
+
+  it("counts as ahead only the turns before a task's own", async ({ pool }) => {
+    await pool.configure({ order: "fair" });
+    await pool.fill(100, () => ownedBy("ann"));
+    await pool.take("a");
+    const ids = await pool.fill(3, () => ownedBy("bob"));
+    expect(await Promise.all(ids.map(async (id) => (await pool.explain(id)).ahead))).toEqual([0, 2, 4]);
   });
 
   it("applies a new weight to tasks that already wait", async ({ pool }) => {

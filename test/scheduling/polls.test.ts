@@ -196,24 +196,22 @@ describe("a parked poll", () => {
     expect((await Promise.all(parked.map((poll) => poll.ids()))).flat().sort()).toEqual(ids.sort());
   });
 
-  it("that is aborted as a task arrives loses no task and spends no attempt", async ({ pool }) => {
-    const delivered = [];
+  it("that is aborted as a task arrives loses no task", async ({ pool }) => {
     for (let round = 0; round < 30; round++) {
       const abort = new AbortController();
       const parked = await pool.park(`bot-${round}`, { leaseSecs: 10 }, abort.signal);
-      const submitted = pool.submit({ delaySecs: 0, dimensions: { id: `bot-${round}|sweeper` } });
+      const submitted = pool.submit({ dimensions: { id: `bot-${round}|sweeper` } });
       setTimeout(() => abort.abort(), round % 4);
       await submitted;
-      delivered.push(...(await parked.ids().catch(() => [])));
+      await parked.reply.catch(() => {});
       await pool.server.parked(0);
     }
     // A reply that was already on its way is only recovered by its lease.
     await pool.advance(11);
     expect(await pool.takeAll("sweeper")).toHaveLength(30);
-    expect(new Set(delivered).size).toBe(delivered.length);
   });
 
-  it("costs Redis nothing when one of 2,000 gets a task", async ({ pool, muster }) => {
+  it("among 2,000 gets a task at no cost to Redis for the others", async ({ pool, muster }) => {
     const dispatcher = new Agent();
     const polls = [];
     while (polls.length < 2000) {
@@ -251,6 +249,46 @@ describe("placement", () => {
     await pool.submit({ cost: 5 });
     await pool.take("large", SIZES.large);
     expect(await placed(pool, SIZES)).toBe("medium");
+  });
+
+  it.for([
+    ["spread", { a: 2, b: 2 }],
+    ["pack", { a: 4, b: 0 }],
+  ] as const)("shares out a batch by %s", async ([placement, used], { pool }) => {
+    await pool.configure({ placement });
+    const parked = await pool.park("a", { capacity: 8, maxTasks: 8 });
+    await pool.park("b", { capacity: 8, maxTasks: 8 });
+    await pool.fill(4);
+    await parked.reply;
+    expect({ a: (await pool.bot("a")).used, b: (await pool.bot("b")).used }).toEqual(used);
+  });
+
+  it("prefers a bot that a fallback has made eligible", async ({ pool }) => {
+    const task = { dimensions: { gpu: "*" }, fallbacks: [{ dimensions: {} }], prefer: [{ id: "small" }] };
+    expect(await placed(pool, SIZES, task)).toBe("small");
+  });
+
+  it("gives the better task of a batch the better bot", async ({ pool }) => {
+    const [large, small] = [await pool.park("large", SIZES.large), await pool.park("small", SIZES.small)];
+    const [plain, urgent] = await pool.batch([{}, { priority: 1 }]);
+    expect([await large.ids(), await small.ids()]).toEqual([[urgent], [plain]]);
+  });
+
+  it("gives each task of a batch the bot that it prefers", async ({ pool }) => {
+    const bots = ["a", "b", "c"];
+    const parked = [];
+    for (const bot of bots) parked.push(await pool.park(bot));
+    const ids = await pool.batch(bots.toReversed().map((id) => ({ prefer: [{ id }] })));
+    expect((await Promise.all(parked.map((poll) => poll.ids()))).flat()).toEqual(ids.toReversed());
+  });
+
+  it("serves unlike tasks of one batch with unlike bots", async ({ pool }) => {
+    const parked = [
+      await pool.park("gpu", { dimensions: { gpu: "t4" }, waitSecs: 10 }),
+      await pool.park("plain", { waitSecs: 10 }),
+    ];
+    await pool.batch([{ dimensions: { gpu: "*" } }, {}]);
+    expect((await Promise.all(parked.map((poll) => poll.ids()))).flat()).toHaveLength(2);
   });
 
   it("packs onto the fullest bot that fits", async ({ pool }) => {

@@ -141,6 +141,12 @@ describe("an idempotency key", () => {
     expect(await bodyOf(pool.send.submit(again))).toMatchObject({ id });
   });
 
+  it("sees no difference in a payload's spacing or the order of its keys", async ({ pool, muster }) => {
+    const id = await pool.submit({ idempotencyKey: "k", payload: { a: 1, b: { c: 2, d: 3 } } });
+    const again = `{"pool": "${pool.name}", "idempotencyKey": "k", "payload": {"b": {"d": 3, "c": 2}, "a": 1}}`;
+    expect(await bodyOf(muster.post("/v1/tasks", again))).toMatchObject({ id });
+  });
+
   it("belongs to its pool", async ({ pool }) => {
     expect(await pool.submit(request)).not.toBe(
       await pool.submit({ ...request, pool: `${pool.name}-other` }),

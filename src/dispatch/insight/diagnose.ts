@@ -1,13 +1,15 @@
 // Why a queued task has not started, by the same rule that dispatch applies to each bot.
 import { nearest, type WaitReason } from "../../protocol/index.ts";
+import { obstacleTo, rulesOut } from "../../rules/obstacle.ts";
 import type { Ask, Reservation } from "../../rules/policy.ts";
+import { serves } from "../../rules/profile.ts";
 import { type Finding, survey, type Verdict } from "../mirror/survey.ts";
 import type { Queue } from "../mirror/types.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
-import { mismatchSentence, reportNeeds, restartAdvice } from "./needs.ts";
+import { mismatchSentence, reportNeeds } from "./needs.ts";
 import { SENTENCES } from "./sentences.ts";
-import { quote } from "./words.ts";
+import { listed, quote } from "./words.ts";
 
 export interface Subject {
   queue: Queue;
@@ -43,6 +45,20 @@ const PRECEDENCE: [Exclude<Verdict, "wrong_role">, WaitReason][] = [
   ["draining", "bots_draining"],
   ["too_large", "too_large"],
 ];
+
+function restartAdvice(offline: string[]): string {
+  const [are, them] = offline.length === 1 ? ["is", "it"] : ["are", "them"];
+  return `${listed(offline.slice(0, 3).map(quote), offline.length)} ${are} offline, so restart ${them} or start another.`;
+}
+
+function offlineSentence({ mirror }: Pool, { queue, ask }: Subject): string | undefined {
+  const offline: string[] = [];
+  for (const bot of mirror.bots.values()) {
+    const matched = !bot.live && serves(queue.needs, bot.kind.profile, bot.name);
+    if (matched && !rulesOut(obstacleTo(mirror, bot, ask, []))) offline.push(bot.name);
+  }
+  return offline.length > 0 ? `No live bot matches it: ${restartAdvice(offline)}` : undefined;
+}
 
 function noBotsSentence(scheduler: Scheduler, { name, mirror }: Pool): string {
   const lack = `The pool ${quote(name)} has no live bot`;
@@ -85,10 +101,13 @@ export function diagnose(scheduler: Scheduler, pool: Pool, subject: Subject): Di
   if (mirror.liveBots === 0) return conclude("no_bots", () => noBotsSentence(scheduler, pool));
   const cause = PRECEDENCE.find(([verdict]) => verdicts.has(verdict));
   if (!cause) {
-    return conclude("no_matching_bot", () =>
-      verdicts.has("wrong_role")
-        ? wrongRoleSentence(ask)
-        : mismatchSentence(mirror, queue.needs, reportNeeds(mirror, queue.needs)),
+    return conclude(
+      "no_matching_bot",
+      () =>
+        offlineSentence(pool, subject) ??
+        (verdicts.has("wrong_role")
+          ? wrongRoleSentence(ask)
+          : mismatchSentence(mirror, queue.needs, reportNeeds(mirror, queue.needs))),
     );
   }
   const [verdict, reason] = cause;

@@ -4,6 +4,7 @@ import type { TaskView } from "../../engine/wire/tasks.ts";
 import { type Explanation, formatTaskId, type Ref } from "../../protocol/index.ts";
 import { parseLane } from "../../rules/lane.ts";
 import { COST_UNIT } from "../../rules/policy.ts";
+import { STORED_DEFAULTS } from "../../rules/task-defaults.ts";
 import { parseDimensions } from "../digest.ts";
 import type { Mirror } from "../mirror/mirror.ts";
 import type { Queue } from "../mirror/types.ts";
@@ -13,7 +14,7 @@ import { toSecs } from "../units.ts";
 import { blockageSentence } from "./blockage.ts";
 import { type Diagnosis, diagnose, type Subject } from "./diagnose.ts";
 import { reportNeeds } from "./needs.ts";
-import { continued, quote } from "./words.ts";
+import { continued, duration, quote } from "./words.ts";
 
 const MOST_RIVALS = 2000;
 const DEEPEST_CHAIN = 20;
@@ -121,6 +122,18 @@ export async function withHoldUp<T extends Outside>(
   return holdUp ? { ...explained, message: `${explained.message.slice(0, -1)}, and ${holdUp}` } : explained;
 }
 
+function withNextFallback(
+  { now }: Pool,
+  { step, queuedAt = now, options }: TaskView,
+  explanation: Explanation,
+): Explanation {
+  const { fallbacks = [], queueTimeoutMs = STORED_DEFAULTS.queueTimeoutMs } = options;
+  if (step === fallbacks.length || explanation.reason === "ready") return explanation;
+  const left = duration(queuedAt + (fallbacks[step - 1]?.queueTimeoutMs ?? queueTimeoutMs) - now);
+  const message = `It moves to fallback ${step + 1} in ${left}; meanwhile ${continued(explanation.message)}`;
+  return { ...explanation, message };
+}
+
 async function explainSituation(
   scheduler: Scheduler,
   pool: Pool,
@@ -131,20 +144,24 @@ async function explainSituation(
   const { cost = COST_UNIT, runsOnControl = false, concurrency } = task.options;
   const queue = mirror.matching.queueFor(task.queue, parseDimensions(needs));
   const ask = mirror.askOf(queue, place ? parseLane(place.lane) : { cost, runsOnControl });
-  if (place) return (await explainQueued(scheduler, pool, { queue, ask, avoidUntil }, place))[0];
+  if (place) {
+    const [explanation] = await explainQueued(scheduler, pool, { queue, ask, avoidUntil }, place);
+    return withNextFallback(pool, task, explanation);
+  }
 
   const diagnosis = diagnose(scheduler, pool, { queue, ask, ignoresPause: true });
   const outside = blockage
     ? blockedBy(pool, blockage, blockageSentence(pool, blockage, task.attempts.length > 0, concurrency))
     : notWaiting(task, diagnosis);
+  const { matchingBots } = diagnosis;
   return {
-    ...outside,
-    matchingBots: diagnosis.matchingBots,
-    ahead: 0,
-    blockedBy: [],
-    estimatedWaitSecs: null,
+    reason: outside.reason,
+    message: outside.message,
+    matchingBots,
+    ahead: outside.ahead ?? 0,
+    blockedBy: outside.blockedBy ?? [],
+    estimatedWaitSecs: matchingBots === 0 ? null : (outside.estimatedWaitSecs ?? null),
     dimensions: reportNeeds(mirror, queue.needs),
-    ...outside,
   };
 }
 

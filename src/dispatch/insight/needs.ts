@@ -1,7 +1,7 @@
 // Holds each need of a task against the live bots, to show which one rules them out.
 import { nearest, type NeedReport } from "../../protocol/index.ts";
 import { type Dimensions, isLiteral, matches, meetsNeed } from "../../rules/match.ts";
-import { isKeptFrom, serves } from "../../rules/profile.ts";
+import { isKeptFrom } from "../../rules/profile.ts";
 import { literalsOf } from "../mirror/matching.ts";
 import type { Mirror } from "../mirror/mirror.ts";
 import type { Kind } from "../mirror/types.ts";
@@ -88,18 +88,8 @@ function botsShortOfOne(kinds: Kind[], reports: NeedReport[], needs: Dimensions)
   return counts;
 }
 
-export function restartAdvice(offline: string[]): string {
-  const [are, them] = offline.length === 1 ? ["is", "it"] : ["are", "them"];
-  return `${listed(offline.slice(0, 3).map(quote), offline.length)} ${are} offline, so restart ${them} or start another.`;
-}
-
 /** Why no live bot serves these needs, in a pool that has live bots. */
 export function mismatchSentence(mirror: Mirror, needs: Dimensions, reports: NeedReport[]): string {
-  const offline: string[] = [];
-  for (const { live, kind, name } of mirror.bots.values())
-    if (!live && serves(needs, kind.profile, name)) offline.push(name);
-  if (offline.length > 0) return `No live bot matches it: ${restartAdvice(offline)}`;
-
   const kinds = liveKinds(mirror);
   const unmet = reports.find((report) => report.bots === 0);
   if (unmet) return unmetSentence(kinds, unmet);

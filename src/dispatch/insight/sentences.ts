@@ -30,7 +30,9 @@ const groupName = ({ mirror }: Pool, index: number): string =>
   quote(Object.keys(mirror.settings.groups)[index]!);
 
 const aheadClause = ({ ahead = 0 }: Subject): string =>
-  ahead === 0 ? "it is next in line" : `${counted(ahead, "task")} ${ahead === 1 ? "is" : "are"} ahead of it`;
+  ahead === 0
+    ? "this task is next in line"
+    : `${counted(ahead, "task")} ${ahead === 1 ? "is" : "are"} ahead of it`;
 
 function tooLarge({ pool, subject: { ask }, found }: Case): string {
   const { mirror } = pool;
@@ -52,7 +54,7 @@ function groupLimit({ pool, subject, found }: Case): string {
   const { maxRunning, budget } = mirror.policy.groups[index]!;
   const group = `The group ${groupName(pool, index)}`;
   if (isAtMaxRunning(mirror, index)) {
-    return `${group} is at its maxRunning of ${maxRunning}, and ${aheadClause(subject)}: wait for one to end, or raise maxRunning.`;
+    return `${group} is at its maxRunning of ${maxRunning}, and ${aheadClause(subject)}: wait for one of its tasks to end, or raise maxRunning.`;
   }
   const used = toAmount(mirror.gates.usage[index]!.used);
   return `${group} is using ${used} of its budget of ${toAmount(budget!)}, too much to add this task's ${toAmount(subject.ask.cost)}, and ${aheadClause(subject)}: wait, or raise the budget.`;
