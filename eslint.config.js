@@ -35,6 +35,7 @@ const changesMeaningInLua = [
   ["Literal[raw='null']", "Lua has no null: use undefined."],
   ["ObjectExpression > SpreadElement", "A spread keeps the old value of a field set to undefined."],
   [":matches(SwitchStatement, TryStatement) ContinueStatement", "continue is miscompiled in switch and try."],
+  ["ObjectPattern > Property[key.name='length']", "A destructured length is nil in Lua."],
   ["Identifier[name='Error']", "Error needs Lua's debug library, which Redis lacks."],
   ["ClassDeclaration", "Classes are rebuilt on every script call: use functions and records."],
   ["BinaryExpression[operator='%']", "% differs for negative numbers."],
@@ -66,6 +67,7 @@ export default defineConfig(
     files: ["src/{engine,rules}/**"],
     rules: {
       "no-restricted-syntax": ["error", ...changesMeaningInLua],
+      "@typescript-eslint/no-require-imports": "off",
       "@typescript-eslint/strict-boolean-expressions": [
         "error",
         { allowString: false, allowNumber: false, allowNullableBoolean: true },

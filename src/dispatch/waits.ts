@@ -41,7 +41,7 @@ export class Waits {
     caller: Caller,
     look: (limitWait: (ms: number) => void) => Promise<[seen: T, done: boolean]>,
   ): Promise<T> {
-    let signalled = false;
+    let signalled: boolean;
     let over = false;
     let resume: (() => void) | undefined;
     const timers: NodeJS.Timeout[] = [];

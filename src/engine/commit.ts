@@ -5,19 +5,14 @@ import { changesOfThisCall, flushChanges } from "./records/changes.ts";
 import { flushEvents } from "./records/events.ts";
 import { flushHistory } from "./records/history.ts";
 import { settleLanes } from "./records/lanes.ts";
+import { packOutcome } from "./records/outcome.ts";
 import { FORMAT, outcomeField, pool, settings } from "./records/pool.ts";
 import { settleQueues } from "./records/queue.ts";
-import { setTimer, TIMER } from "./records/timers.ts";
-import { call, now, poolKey } from "./storage/call.ts";
+import { call, poolKey } from "./storage/call.ts";
 import { flushTables } from "./storage/table.ts";
 import { flushWrites } from "./storage/writes.ts";
 import { attempts } from "./transitions/attempt.ts";
 import { postponeJobs } from "./upkeep/jobs.ts";
-
-/** What a call's writes answered, kept in case the server sends the call again. It holds no payload. */
-export type Outcome = [sequence: number, forgetAt: number, results: unknown[]];
-
-const OUTCOME_KEPT_MS = 3_600_000;
 
 /** Derives the indexes from the records. Like the operations, it only buffers, and so may still fail. */
 export function settle(): void {
@@ -28,19 +23,14 @@ export function settle(): void {
   settleBots();
 }
 
-export function commit(results: unknown[], last: Outcome | undefined): void {
-  let forgetAt = last?.[1] ?? 0;
-  if (forgetAt < now + OUTCOME_KEPT_MS / 2) {
-    forgetAt = now + OUTCOME_KEPT_MS;
-    setTimer(TIMER.server, outcomeField, forgetAt);
-  }
+export function commit(results: unknown[]): void {
+  const outcome = packOutcome(results);
   flushHistory();
   flushTables();
   flushWrites();
   flushChanges();
   const hadEvents = flushEvents();
-  const outcome: Outcome = [call.sequence, forgetAt, results];
-  redis.call("HSET", poolKey, "state", cmsgpack.pack(pool), outcomeField, cmsgpack.pack(outcome));
+  redis.call("HSET", poolKey, "state", cmsgpack.pack(pool), outcomeField, outcome);
   if (settings.changed)
     redis.call("HSET", poolKey, "format", FORMAT, "policy", cmsgpack.pack(settings.policy));
   if (hadEvents || changesOfThisCall().length > 0) redis.call("PUBLISH", call.announce[0], call.announce[1]);

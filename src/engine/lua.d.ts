@@ -47,3 +47,5 @@ declare function pcall<A, R>(
   argument: A,
 ): LuaMultiReturn<[true, R] | [false, unknown]>;
 declare function next(table: object): unknown;
+/** Loads a module of the bundle when it is first needed. Every import is otherwise run for every call. */
+declare function require(path: string): unknown;

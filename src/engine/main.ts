@@ -1,33 +1,41 @@
 // One call: its writes, as a unit; then its reads; then the news for its server.
-import { commit, type Outcome, settle } from "./commit.ts";
-import { readHandlers, writeHandlers } from "./operations.ts";
+import { commit, settle } from "./commit.ts";
+import type * as operations from "./operations.ts";
 import { gatherNews } from "./reads/news.ts";
 import { unseenPage } from "./records/changes.ts";
 import { closeMinuteIfOver } from "./records/minutes.ts";
-import { existed, FORMAT, lastOutcome, pool, storedFormat } from "./records/pool.ts";
+import { lastResults, lastSequence } from "./records/outcome.ts";
+import { existed, FORMAT, noteOutage, pool, storedFormat } from "./records/pool.ts";
 import { attachments } from "./storage/attachments.ts";
 import { mayBegin, spend } from "./storage/budget.ts";
 import { call, now } from "./storage/call.ts";
 import { writes } from "./storage/writes.ts";
 import { examined } from "./transitions/claim.ts";
-import { deleteStep } from "./transitions/delete-pool.ts";
+import type * as deletion from "./transitions/delete-pool.ts";
 import { deliver } from "./transitions/deliver.ts";
-import { reportedRunMs } from "./transitions/finish.ts";
+import { finish, reportedRunMs } from "./transitions/finish.ts";
+import { claim, poll } from "./transitions/poll.ts";
+import { submit } from "./transitions/submit.ts";
 import { runJobs } from "./upkeep/jobs.ts";
-import { noteOutage } from "./upkeep/tick.ts";
 import type { Answer, FailedRead, Reply } from "./wire/call.ts";
 import type { Claimed } from "./wire/writes.ts";
 
+/** Most calls hold only these, and are spared the loading of the rest. */
+const commonWrites: Partial<typeof operations.writeHandlers> = { submit, poll, claim, finish };
+
+function allOperations(): typeof operations {
+  return require("./operations") as typeof operations;
+}
+
 function runWrites(results: unknown[]): void {
-  for (const [name, input, attachment] of call.writes) {
-    if (results.length > 0 && (pool.deleting || !mayBegin())) break;
+  for (const at of $range(1, call.writes.length)) {
+    if (at > 1 && (pool.deleting || !mayBegin())) break;
+    const operation = call.writes[at - 1]!;
+    const handler = commonWrites[operation[0]] ?? allOperations().writeHandlers[operation[0]];
+    const result = handler(operation[1] as never, ARGV[operation[2] ?? -1]);
     spend(0.5);
-    const result = writeHandlers[name](
-      input as never,
-      attachment === undefined ? undefined : ARGV[attachment],
-    );
     runJobs();
-    results.push(result);
+    results[at - 1] = result;
   }
 }
 
@@ -36,7 +44,7 @@ function runReads(): unknown[] {
   const results: unknown[] = [];
   for (const [name, input] of call.reads) {
     if (results.length > 0 && !mayBegin()) break;
-    const [succeeded, result] = pcall<never, unknown>(readHandlers[name], input as never);
+    const [succeeded, result] = pcall<never, unknown>(allOperations().readHandlers[name], input as never);
     results.push(succeeded ? result : ({ failure: tostring(result) } satisfies FailedRead));
   }
   return results;
@@ -63,9 +71,8 @@ function poolIsMissing(): Answer {
 function run(): Reply {
   if (storedFormat !== undefined && storedFormat !== FORMAT) return { storedFormat };
   if (!existed && call.defaults === undefined) return poolIsMissing();
-  const last = lastOutcome === undefined ? undefined : (cmsgpack.unpack(lastOutcome) as Outcome);
   // The server gave up on this call and has made a later one.
-  if (last !== undefined && call.sequence < last[0]) return answer([], []);
+  if (call.sequence < lastSequence) return answer([], []);
   unseenPage();
   if (existed) {
     noteOutage();
@@ -73,11 +80,11 @@ function run(): Reply {
   }
 
   let results: unknown[] = [];
-  if (call.sequence === last?.[0]) {
-    results = last[2];
+  if (call.sequence === lastSequence) {
+    results = lastResults();
     writes.pending = true;
   } else if (pool.deleting) {
-    if (deleteStep()) return poolIsMissing();
+    if ((require("./transitions/delete-pool") as typeof deletion).deleteStep()) return poolIsMissing();
     runJobs();
   } else {
     const [succeeded, failure] = pcall(runWrites, results);
@@ -85,7 +92,7 @@ function run(): Reply {
   }
   if (writes.pending) {
     settle();
-    commit(results, last);
+    commit(results);
   }
 
   for (const result of results as Claimed[]) {

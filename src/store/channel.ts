@@ -95,24 +95,25 @@ export class Channel {
   }
 
   async #flush(): Promise<void> {
-    this.#owner.beforeCall();
-    const writes = this.#takeWrites();
-    const reads = this.#reads.splice(0, MOST_READS);
-    this.#wanted = false;
+    let writes: Operation[] = [];
+    let reads: Operation[] = [];
+    let settle: (() => void) | undefined;
     try {
-      if (writes.length + reads.length > 0) await this.#exchange(writes, reads);
+      this.#owner.beforeCall();
+      writes = this.#takeWrites();
+      reads = this.#reads.splice(0, MOST_READS);
+      this.#wanted = false;
+      if (writes.length + reads.length > 0) settle = await this.#exchange(writes, reads);
     } catch (error) {
-      if (!(error instanceof Problem))
-        this.#log.debug({ pool: this.#pool, cause: String(error) }, "a call failed");
-      // Those behind it would only wait as long again.
-      const problem = error instanceof Problem ? error : storeUnavailable();
-      for (const queue of [writes, reads, ...this.#writes, this.#reads]) {
-        for (const operation of queue.splice(0)) this.#fail(operation, problem);
-      }
+      this.#failAll([writes, reads], error);
     }
-    this.#busy = false;
-    if (this.#wanted || this.#reads.length > 0 || this.#writes.some((queue) => queue.length > 0))
-      this.flushSoon();
+    // The next call leaves first, so that Redis works while this server writes its replies.
+    if (this.#reads.length > 0 || this.#writes.some((queue) => queue.length > 0)) void this.#flush();
+    else {
+      this.#busy = false;
+      if (this.#wanted) this.flushSoon();
+    }
+    settle?.();
   }
 
   #takeWrites(): Operation[] {
@@ -130,7 +131,8 @@ export class Channel {
     return taken;
   }
 
-  async #exchange(writes: Operation[], reads: Operation[]): Promise<void> {
+  /** Returns the function that gives the operations their results. */
+  async #exchange(writes: Operation[], reads: Operation[]): Promise<(() => void) | undefined> {
     const attachments: Buffer[] = [];
     const inputs = writes.map(({ name, input, attachment }) => {
       const made = typeof input === "function" ? (input() as unknown) : input;
@@ -148,14 +150,17 @@ export class Channel {
     if ("storedFormat" in reply) throw wrongFormat(this.#pool, reply.storedFormat);
     if ("crashed" in reply) {
       this.#failByBug(writes.splice(reply.crashed, 1)[0]!, reply.message);
-      return this.#putBack(writes, reads);
+      this.#putBack(writes, reads);
+      return undefined;
     }
     const secs = (performance.now() - sentAt) / 1000;
     if (reply.wrote) await this.#engine.redis.confirmWrites(this.#key);
     this.#owner.onAnswer(reply, call, secs);
-    reply.writes.forEach((result, at) => this.#settle(writes[at]!, result, parts));
-    reply.reads.forEach((result, at) => this.#settle(reads[at]!, result, parts));
     this.#putBack(writes.slice(reply.writes.length), reads.slice(reply.reads.length));
+    return () => {
+      reply.writes.forEach((result, at) => this.#settle(writes[at]!, result, parts));
+      reply.reads.forEach((result, at) => this.#settle(reads[at]!, result, parts));
+    };
   }
 
   #putBack(writes: Operation[], reads: Operation[]): void {
@@ -175,6 +180,17 @@ export class Channel {
   #fail(operation: Operation, error: Error): void {
     this.#engine.pendingBytes -= operation.bytes!;
     operation.reject(error);
+  }
+
+  /** Fails those that are still to go as well: they would only wait as long again. */
+  #failAll(sent: Operation[][], error: unknown): void {
+    const isBug = error instanceof TypeError || error instanceof RangeError;
+    const told = isBug || error instanceof Problem ? error : storeUnavailable();
+    if (told !== error) this.#log.debug({ pool: this.#pool, cause: String(error) }, "a call failed");
+    this.#wanted = false;
+    for (const queue of [...sent, ...this.#writes, this.#reads]) {
+      for (const operation of queue.splice(0)) this.#fail(operation, told);
+    }
   }
 
   #failByBug(operation: Operation, message: string): void {

@@ -31,6 +31,19 @@ function sendPoll(pool: Pool, waiter: Waiter, reports: Reports | undefined): Pro
   });
 }
 
+/** Returns the engine's first answer, and the verdicts on the poll's results as JSON. */
+async function reportAndAsk(scheduler: Scheduler, pool: Pool, waiter: Waiter): Promise<[Claimed, JsonText]> {
+  const { request } = waiter;
+  const { finished } = request;
+  if (finished.length === 0) return [await sendPoll(pool, waiter, undefined), ""];
+  const reports = sortReports(scheduler, request);
+  // A parked poll must not hold on to its results.
+  request.finished = [];
+  const elsewhere = reports.elsewhere && (await reports.elsewhere);
+  const claimed = await sendPoll(pool, waiter, reports);
+  return [claimed, verdictsJson(finished, reports, claimed.accepted ?? [], elsewhere)];
+}
+
 /** Asks again for as long as the engine could not finish answering. */
 async function finishAsking(
   pool: Pool,
@@ -95,7 +108,6 @@ function observe({ observer }: Scheduler, pool: Pool, { wokenAt }: Waiter, { del
 export async function poll(scheduler: Scheduler, request: PollRequest, caller: Caller): Promise<JsonText> {
   const pool = scheduler.pool(request.pool);
   if (!pool.follower.poolExists) await scheduler.admit(pool);
-  const reports = request.finished.length === 0 ? undefined : sortReports(scheduler, request);
   const since = performance.now();
   const waiter: Waiter = {
     request,
@@ -109,11 +121,8 @@ export async function poll(scheduler: Scheduler, request: PollRequest, caller: C
     seat: undefined,
   };
   try {
-    const elsewhere = reports?.elsewhere && (await reports.elsewhere);
-    let claimed = await sendPoll(pool, waiter, reports);
-    const finished = reports
-      ? verdictsJson(request.finished, reports, claimed.accepted ?? [], elsewhere)
-      : "";
+    const [first, finished] = await reportAndAsk(scheduler, pool, waiter);
+    let claimed = first;
     if (isUnfinished(claimed))
       claimed = await finishAsking(pool, waiter, claimed, () => sendPoll(pool, waiter, undefined));
     if (!hasTasks(claimed) && request.maxTasks > 0)

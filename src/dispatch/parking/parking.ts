@@ -85,7 +85,7 @@ export class Parking {
   }
 
   taskChanged(task: string): void {
-    for (const waiter of this.#benches.byTask.of(task)) this.#wake(waiter);
+    for (const waiter of this.#benches.byTask.of(task)) void this.#wake(waiter);
   }
 
   botChanged(name: string, before: Bot | undefined, bot: Bot | undefined): void {
@@ -96,7 +96,7 @@ export class Parking {
       // Only the engine can say that it was replaced, or that an earlier copy of this poll got tasks.
       const replaced = session !== undefined && bot?.session !== session;
       const mayReplay = claimId !== undefined && (bot?.running ?? 0) > (before?.running ?? 0);
-      if (!bot?.live || replaced || mayReplay) this.#wake(waiter);
+      if (!bot?.live || replaced || mayReplay) void this.#wake(waiter);
       else {
         this.#benches.reseat(waiter, bot);
         this.#check(waiter);
@@ -115,7 +115,7 @@ export class Parking {
         for (const waiters of this.#benches.byTask.values())
           waiters.forEach((waiter) => this.#waitersToCheck.add(waiter));
       for (const waiter of this.#waitersToCheck) {
-        if (waiter.seat && waiter.askedAt !== version && this.#hasProspect(waiter)) this.#wake(waiter);
+        if (waiter.seat && waiter.askedAt !== version && this.#hasProspect(waiter)) void this.#wake(waiter);
       }
     }
     this.#offerAll = false;

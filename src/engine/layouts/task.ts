@@ -100,10 +100,7 @@ export function decodeTask(packed: string, id: string): Task {
     state, priority, ticket, createdAt, queuedAt, endedAt, lengthAtEnqueue, queue, label, needs, payload, result,
     options, packedRare, rest,
   ] = struct.unpack<TaskFields>(TASK, packed);
-  const rare = packedRare === "" ? undefined : (cmsgpack.unpack(packedRare) as Rare);
-  const attempts = rare === undefined ? [] : rare[2];
-  if (rest <= packed.length) attempts.push(decodeAttempt(packed, rest, rare === undefined ? {} : rare[1]));
-  return {
+  const task: Task = {
     id,
     state: STATES[state - 1]!,
     priority,
@@ -116,9 +113,16 @@ export function decodeTask(packed: string, id: string): Task {
     needs,
     payload,
     options: unpackedOptions.get(options) ?? unpackOptions(options),
-    notes: rare === undefined ? {} : rare[0],
-    attempts,
-    endedAt: endedAt === 0 ? undefined : endedAt,
-    result: result === "" ? undefined : result,
+    notes: {},
+    attempts: [],
   };
+  if (endedAt > 0) task.endedAt = endedAt;
+  if (result !== "") task.result = result;
+  if (packedRare !== "") {
+    const [notes, latest, earlier] = cmsgpack.unpack(packedRare) as Rare;
+    task.notes = notes;
+    task.attempts = earlier;
+    if (rest <= packed.length) earlier.push(decodeAttempt(packed, rest, latest));
+  } else if (rest <= packed.length) task.attempts[0] = decodeAttempt(packed, rest, {});
+  return task;
 }

@@ -25,17 +25,17 @@ const changed = new LuaSet<string>();
 
 export function laneOf(task: Task): string {
   const { options, notes } = task;
-  const { order, agingMs } = settings.policy;
-  const owner = order === "fair" ? options.owner : undefined;
-  const cost = options.cost ?? COST_UNIT;
-  const plain =
-    cost === COST_UNIT &&
-    (notes.irregular ?? notes.avoid ?? owner ?? options.prefer ?? options.runsOnControl ?? agingMs) ===
-      undefined;
-  if (plain) return task.queue;
-  const runsOnControl = options.runsOnControl === true;
-  const prefer = options.prefer?.digest;
-  return formatLane({ queue: task.queue, cost, runsOnControl, avoid: notes.avoid, owner, prefer });
+  const { policy } = settings;
+  if (next(options) === undefined && next(notes) === undefined && policy.agingMs === undefined)
+    return task.queue;
+  const { cost = COST_UNIT, prefer, runsOnControl = false } = options;
+  const { avoid, irregular } = notes;
+  let owner: string | undefined;
+  if (policy.order === "fair") owner = options.owner;
+  const differs =
+    cost !== COST_UNIT || runsOnControl || prefer !== undefined || avoid !== undefined || owner !== undefined;
+  if (!differs && !irregular && policy.agingMs === undefined) return task.queue;
+  return formatLane({ queue: task.queue, cost, runsOnControl, avoid, owner, prefer: prefer?.digest });
 }
 
 export function traitsOf(lane: string): LaneTraits {
@@ -51,13 +51,14 @@ export function laneKey(lane: string): string {
   return `${keyPrefix}lane:${lane}`;
 }
 
-export function lineOf(lane: string): Line {
-  let line = lines.get(lane);
-  if (line === undefined) {
-    line = lineNamed(`lane:${lane}`);
-    lines.set(lane, line);
-  }
+function openLine(lane: string): Line {
+  const line = lineNamed(`lane:${lane}`);
+  lines.set(lane, line);
   return line;
+}
+
+export function lineOf(lane: string): Line {
+  return lines.get(lane) ?? openLine(lane);
 }
 
 /** Notes a head that was read from the store. */

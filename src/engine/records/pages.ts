@@ -13,16 +13,21 @@ export const MARK = { state: "s", queue: "q", bot: "b", tag: "t" } as const;
 export const pagesKey = `${keyPrefix}pages`;
 const erasedCounts = defineTable<number>("erased");
 const marksByPage = new LuaMap<string, LuaMap<string, boolean>>();
+let lastMarked = "";
+let lastMarks: LuaMap<string, boolean>;
+let pageName: string | undefined;
 
 /** Pages are named for the time, so an id is not used again even by a pool that was deleted and remade. */
 export function newTaskId(): string {
   if (pool.page === 0 || pool.onPage === PAGE_SIZE) {
     pool.page = Math.max(pool.page + 1, now);
     pool.onPage = 0;
-    scoresOf(pagesKey).set(string.format("%011x", pool.page), 0);
+    pageName = string.format("%011x", pool.page);
+    scoresOf(pagesKey).set(pageName, 0);
   }
+  pageName ??= string.format("%011x", pool.page);
   pool.onPage++;
-  return string.format("%011x%02x", pool.page, pool.onPage - 1);
+  return pageName + string.format("%02x", pool.onPage - 1);
 }
 
 export function pageOf(task: string): string {
@@ -42,12 +47,15 @@ export function marksKey(page: string): string {
 
 /** The marks that this call adds to a task's page. */
 export function marksOf(task: string): LuaMap<string, boolean> {
+  if (task === lastMarked) return lastMarks;
   const page = string.sub(task, 1, -3);
   let marks = marksByPage.get(page);
   if (marks === undefined) {
     marks = membersOf(marksKey(page));
     marksByPage.set(page, marks);
   }
+  lastMarked = task;
+  lastMarks = marks;
   return marks;
 }
 

@@ -117,3 +117,11 @@ export function unfinishedTasks(): number {
 export function isPoolActive(): boolean {
   return unfinishedTasks() + pool.liveBots + pool.webhooks.pending > 0;
 }
+
+const OUTAGE_AFTER_MS = 2500;
+
+/** Bots could not be heard while no call reached the pool, so their time starts again. */
+export function noteOutage(): void {
+  if (wallNow - pool.tickedAt > OUTAGE_AFTER_MS) pool.resumedAt = now;
+  pool.tickedAt = wallNow;
+}

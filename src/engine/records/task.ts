@@ -102,21 +102,19 @@ export function wakeWatchers(task: Task): void {
   logChange(CHANGE.task, task.id);
 }
 
-/** Counts a task into a state, and makes that known. */
-export function enterState(task: Task, state: TaskState): void {
-  spend(1);
-  task.state = state;
-  pool.tasks[state]++;
-  marksOf(task.id).set(MARK.state + state, true);
-  const attempts = task.attempts.length;
-  logEvent(task.id, state, attempts, attempts === 0 ? "" : task.attempts[attempts - 1]!.bot);
-  if (task.notes.watched) wakeWatchers(task);
-  save(tasks, task.id, task);
-}
-
+/** Moves a task from one state's count to another's, and makes that known. */
 export function setState(task: Task, state: TaskState): void {
-  pool.tasks[task.state]--;
-  enterState(task, state);
+  const { id, attempts } = task;
+  const counts = pool.tasks;
+  const count = attempts.length;
+  spend(1);
+  counts[task.state]--;
+  counts[state]++;
+  task.state = state;
+  marksOf(id).set(MARK.state + state, true);
+  logEvent(id, state, count, count === 0 ? "" : attempts[count - 1]!.bot);
+  if (task.notes.watched) wakeWatchers(task);
+  save(tasks, id, task);
 }
 
 export function costOf(task: Task): number {
@@ -129,7 +127,8 @@ export function lastAttempt(task: Task): Attempt | undefined {
 
 export function fallbackOf(task: Task): Fallback | undefined {
   const { step } = task.notes;
-  return step === undefined ? undefined : task.options.fallbacks![step - 1];
+  if (step === undefined) return undefined;
+  return task.options.fallbacks![step - 1];
 }
 
 export function queueDeadline(task: Task): number {

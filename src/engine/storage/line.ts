@@ -12,6 +12,9 @@ export interface Line {
   at: number;
   read: number;
   exhausted: boolean;
+  /** Its first entry, if that is known. */
+  first?: Entry;
+  hasAdded?: true;
   /** Entries added in this call. Built only if the line is also served in it. */
   added?: Entry[];
 }
@@ -31,35 +34,41 @@ export function lineNamed(name: string): Line {
 export function join(line: Line, id: string, number: number): void {
   line.changes ??= scoresOf(line.key);
   line.changes.set(id, number);
+  line.first = undefined;
+  line.hasAdded = true;
   if (line.added !== undefined) heapPush(line.added, { id, number });
 }
 
 export function leave(line: Line, id: string): void {
   line.changes ??= scoresOf(line.key);
   line.changes.set(id, false);
+  line.first = undefined;
+}
+
+function readAhead(line: Line, expected: number): void {
+  // The first read is the head and the one behind it; each later one reads further.
+  const wanted = Math.min(Math.max(line.read * 3, Math.floor(expected)) + 2, MOST_READ);
+  line.window = list("ZRANGE", line.key, line.read, line.read + wanted - 1, "WITHSCORES");
+  line.at = 0;
+  line.read += wanted;
+  line.exhausted = line.window.length < wanted * 2;
 }
 
 function firstStored(line: Line, expected: number): Entry | undefined {
+  const { changes } = line;
   while (true) {
-    if (line.at >= line.window.length) {
+    const { window, at } = line;
+    const id = window[at];
+    if (id === undefined) {
       if (line.exhausted) return undefined;
-      // The first read is the head and the one behind it; each later one reads more ahead.
-      const wanted = Math.min(Math.max(line.read * 3, Math.floor(expected)) + 2, MOST_READ);
-      line.window = list("ZRANGE", line.key, line.read, line.read + wanted - 1, "WITHSCORES");
-      line.at = 0;
-      line.read += wanted;
-      line.exhausted = line.window.length < wanted * 2;
-    } else {
-      const id = line.window[line.at]!;
-      if (line.changes?.get(id) === undefined) return { id, number: tonumber(line.window[line.at + 1])! };
-      line.at += 2;
-    }
+      readAhead(line, expected);
+    } else if (changes === undefined || changes.get(id) === undefined) {
+      return { id, number: tonumber(window[at + 1])! };
+    } else line.at = at + 2;
   }
 }
 
-function firstAdded(line: Line): Entry | undefined {
-  const { changes } = line;
-  if (changes === undefined) return undefined;
+function firstAdded(line: Line, changes: NonNullable<Line["changes"]>): Entry | undefined {
   if (line.added === undefined) {
     line.added = [];
     for (const [id, number] of changes) if (number !== false) heapPush(line.added, { id, number });
@@ -71,9 +80,14 @@ function firstAdded(line: Line): Entry | undefined {
 
 /** `expected` is how many entries the caller thinks it will take. */
 export function first(line: Line, expected = 0): Entry | undefined {
-  const stored = firstStored(line, expected);
-  const added = firstAdded(line);
-  return added === undefined || (stored !== undefined && stored.number <= added.number) ? stored : added;
+  if (line.first !== undefined) return line.first;
+  let entry = firstStored(line, expected);
+  if (line.hasAdded) {
+    const added = firstAdded(line, line.changes!);
+    if (added !== undefined && (entry === undefined || added.number < entry.number)) entry = added;
+  }
+  line.first = entry;
+  return entry;
 }
 
 /** The stored entries that have been read and not yet passed, but for the last, which is only a look ahead. */

@@ -19,8 +19,10 @@ export function list(...command: Argument[]): string[] {
 
 /** Runs a variadic command over any number of arguments, or of pairs. */
 export function writeAll(command: string, key: string, values: Argument[]): void {
-  for (const first of $range(1, values.length, MOST_ARGUMENTS)) {
-    redis.call(command, key, ...unpack(values, first, Math.min(first + MOST_ARGUMENTS - 1, values.length)));
+  const length = values.length;
+  for (const first of $range(1, length, MOST_ARGUMENTS)) {
+    const last = first + MOST_ARGUMENTS - 1;
+    redis.call(command, key, ...unpack(values, first, last < length ? last : length));
   }
 }
 

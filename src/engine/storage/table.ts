@@ -39,11 +39,14 @@ export function defineTexts(name: string): Table<string> {
 }
 
 export function find<T>(from: Table<T>, id: string): T | undefined {
-  const known = from.records.get(id);
-  if (known !== undefined) return known === false ? undefined : known;
-  const packed = from.fetched.get(id) ?? (redis.call("HGET", from.key, id) as string | false);
-  const record = packed === false ? undefined : from.decode(packed, id);
-  from.records.set(id, record ?? false);
+  let record = from.records.get(id);
+  if (record === undefined) {
+    let packed = from.fetched.get(id);
+    if (packed === undefined) packed = redis.call("HGET", from.key, id) as string | false;
+    record = packed !== false && from.decode(packed, id);
+    from.records.set(id, record);
+  }
+  if (record === false) return undefined;
   return record;
 }
 
@@ -53,11 +56,15 @@ export function isFetched<T>(from: Table<T>, id: string): boolean {
 
 /** Reads many records with one command. They are unpacked only if used. */
 export function prefetch<T>(from: Table<T>, ids: string[]): void {
+  const { fetched, records } = from;
   const missing: string[] = [];
-  for (const id of ids) {
-    if (from.fetched.get(id) === undefined && from.records.get(id) === undefined) {
-      from.fetched.set(id, false);
-      missing.push(id);
+  let count = 0;
+  for (const at of $range(1, ids.length)) {
+    const id = ids[at - 1]!;
+    if (fetched.get(id) === undefined && records.get(id) === undefined) {
+      fetched.set(id, false);
+      missing[count] = id;
+      count++;
     }
   }
   readAll("HMGET", from.key, missing, from.fetched);
@@ -74,7 +81,9 @@ export function remove<T>(from: Table<T>, id: string): void {
 }
 
 export function flushTables(): void {
-  for (const { key, encode, records, changed } of tables) {
+  for (const each of tables) {
+    if (next(each.changed) === undefined) continue;
+    const { key, encode, records, changed } = each;
     const pairs: string[] = [];
     const removed: string[] = [];
     let length = 0;

@@ -16,29 +16,26 @@ export function defer(...command: Argument[]): void {
   commands.push(command);
 }
 
-function bufferOf<T extends object>(buffers: LuaMap<string, T>, key: string): T {
-  let buffer = buffers.get(key);
-  if (buffer === undefined) {
-    buffer = {} as T;
-    buffers.set(key, buffer);
-    writes.pending = true;
-  }
+function newBuffer<T extends object>(buffers: LuaMap<string, T>, key: string): T {
+  const buffer = {} as T;
+  buffers.set(key, buffer);
+  writes.pending = true;
   return buffer;
 }
 
 /** The changes to a sorted set so far: a member's new score, or false to remove it. */
 export function scoresOf(key: string): LuaMap<string, number | false> {
-  return bufferOf(sortedSets, key);
+  return sortedSets.get(key) ?? newBuffer(sortedSets, key);
 }
 
 /** The changes to a set so far: whether each member is to be in it. */
 export function membersOf(key: string): LuaMap<string, boolean> {
-  return bufferOf(sets, key);
+  return sets.get(key) ?? newBuffer(sets, key);
 }
 
 /** What is to be added to the end of a list. */
 export function tailOf(key: string): string[] {
-  return bufferOf(lists, key);
+  return lists.get(key) ?? newBuffer(lists, key);
 }
 
 export function deleteKey(key: string): void {

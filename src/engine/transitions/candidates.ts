@@ -20,6 +20,8 @@ const MOST_TO_MATCH = 300;
 const BEST_HEADS = 200;
 
 let unseenLanes: string[] | undefined;
+/** How many of the lanes that this call changed have been considered for that list. */
+let lanesChecked = 0;
 let best: Candidates | undefined;
 
 export function profileOf(claim: Claim): Profile {
@@ -29,13 +31,17 @@ export function profileOf(claim: Claim): Profile {
 
 /** Undefined if the server is too far behind for the engine to make up the difference. */
 function lanesNewToServer(): string[] | undefined {
-  if (!call.known.whole || unseenPage().length !== unseenCount()) return undefined;
-  unseenLanes ??= unseenPage()
-    .filter((entry) => entry.startsWith(CHANGE.lane))
-    .map((entry) => entry.substring(1));
-  if (changedLanes.length === 0) return unseenLanes;
-  loadHeads(changedLanes);
-  return unseenLanes.concat(changedLanes.filter((lane) => wasEmpty(lane) && heads.get(lane) !== false));
+  if (unseenLanes === undefined) {
+    if (!call.known.whole || unseenPage().length !== unseenCount()) return undefined;
+    unseenLanes = unseenPage()
+      .filter((entry) => entry.startsWith(CHANGE.lane))
+      .map((entry) => entry.substring(1));
+  }
+  if (lanesChecked < changedLanes.length) loadHeads(changedLanes);
+  for (; lanesChecked < changedLanes.length; lanesChecked++) {
+    if (wasEmpty(changedLanes[lanesChecked]!)) unseenLanes.push(changedLanes[lanesChecked]!);
+  }
+  return unseenLanes;
 }
 
 /** For a bot that matches too many lanes to list: its next task is very likely among the pool's best. */
@@ -64,7 +70,9 @@ export function candidatesFor(claim: Claim): Candidates | undefined {
   if (unmatched.length > 0) {
     const profile = profileOf(claim);
     lanes = lanes.concat(
-      unmatched.filter((lane) => serves(needsOf(traitsOf(lane).queue), profile, claim.bot)),
+      unmatched.filter(
+        (lane) => heads.get(lane) !== false && serves(needsOf(traitsOf(lane).queue), profile, claim.bot),
+      ),
     );
   }
   if (claim.queue !== undefined) lanes = lanes.filter((lane) => lane.startsWith(claim.queue!));

@@ -1,5 +1,13 @@
 // Turns grants into what a bot is told.
-import { costOf, fallbackOf, lastAttempt, type Task, tasks, timeoutOf } from "../records/task.ts";
+import {
+  type Attempt,
+  costOf,
+  fallbackOf,
+  lastAttempt,
+  type Task,
+  tasks,
+  timeoutOf,
+} from "../records/task.ts";
 import { readText } from "../records/texts.ts";
 import { find, prefetch } from "../storage/table.ts";
 import type { Delivery, DeliveryExtras, Grant } from "../wire/tasks.ts";
@@ -16,30 +24,38 @@ function dependenciesOf({ options }: Task): DeliveryExtras["dependencies"] {
   });
 }
 
+function extrasOf(task: Task, { notes }: Attempt): DeliveryExtras | undefined {
+  if (notes.controller === undefined && task.options.dependsOn === undefined) return undefined;
+  return { controller: notes.controller?.name, dependencies: dependenciesOf(task) };
+}
+
+function deliveryOf(task: Task, attempt: Attempt, delivery: number): Delivery {
+  const step = fallbackOf(task) ?? task;
+  return [
+    task.id,
+    attempt.secret,
+    delivery,
+    task.attempts.length,
+    attempt.leaseMs,
+    timeoutOf(task),
+    costOf(task),
+    attempt.startedAt - task.queuedAt,
+    readText(task.label),
+    readText(step.needs),
+    readText(step.payload ?? task.payload),
+    extrasOf(task, attempt),
+  ];
+}
+
 /** Leaves out a lease that has ended since it was granted, as one may have when a call is replayed. */
 export function deliver(grants: Grant[]): Delivery[] {
   const deliveries: Delivery[] = [];
-  for (const grant of grants) {
+  for (const at of $range(1, grants.length)) {
+    const grant = grants[at - 1]!;
     const task = find(tasks, grant[0]);
-    const attempt = task?.state === "running" ? lastAttempt(task) : undefined;
-    if (task !== undefined && attempt?.secret === grant[1]) {
-      const fallback = fallbackOf(task);
-      const controller = attempt.notes.controller?.name;
-      const plain = controller === undefined && task.options.dependsOn === undefined;
-      deliveries.push([
-        task.id,
-        attempt.secret,
-        grant[2],
-        task.attempts.length,
-        attempt.leaseMs,
-        timeoutOf(task),
-        costOf(task),
-        attempt.startedAt - task.queuedAt,
-        readText(task.label),
-        readText((fallback ?? task).needs),
-        readText(fallback?.payload ?? task.payload),
-        plain ? undefined : { controller, dependencies: dependenciesOf(task) },
-      ]);
+    if (task !== undefined && task.state === "running") {
+      const attempt = lastAttempt(task)!;
+      if (attempt.secret === grant[1]) deliveries.push(deliveryOf(task, attempt, grant[2]));
     }
   }
   return deliveries;

@@ -1,53 +1,12 @@
-// What each kind of timer does when it is due. An operation may also ask for the same work at once.
-import { passKeyOn } from "../policies/concurrency.ts";
-import { tellDependents } from "../policies/dependencies.ts";
-import { forgetOwnerIfIdle } from "../policies/fair-share.ts";
-import { idsOn } from "../records/pages.ts";
-import { forgetIfEmpty } from "../records/queue.ts";
-import { tasks } from "../records/task.ts";
-import { jobs, setTimer, TIMER, type TimerKind } from "../records/timers.ts";
+// Runs the work of a timer: when it is due, or at once when an operation asks for it.
+import { jobs, setTimer, type TimerKind } from "../records/timers.ts";
 import { mayBegin, mayContinue, spend } from "../storage/budget.ts";
-import { now, poolKey } from "../storage/call.ts";
-import { find, prefetch } from "../storage/table.ts";
-import { defer } from "../storage/writes.ts";
-import { advance } from "../transitions/advance.ts";
-import { checkBot } from "../transitions/bot-status.ts";
-import { checkRunning } from "../transitions/lease.ts";
-import { checkQueued } from "../transitions/move-on.ts";
-import { sweepStep } from "./sweep.ts";
-
-function checkTask(id: string): void {
-  const task = find(tasks, id);
-  if (task?.state === "blocked") advance(task);
-  else if (task?.state === "queued") checkQueued(task);
-  else if (task?.state === "running") checkRunning(task);
-}
-
-/** The first deadline on a page has come, so each task that is still queued there gets its own timer. */
-function checkPage(page: string): void {
-  const ids = idsOn(page);
-  prefetch(tasks, ids);
-  spend(ids.length / 4);
-  for (const id of ids) {
-    const task = find(tasks, id);
-    if (task?.state === "queued") checkQueued(task);
-  }
-}
-
-const handlers: Record<TimerKind, (subject: string) => void> = {
-  [TIMER.task]: checkTask,
-  [TIMER.page]: checkPage,
-  [TIMER.bot]: checkBot,
-  [TIMER.queue]: forgetIfEmpty,
-  [TIMER.owner]: forgetOwnerIfIdle,
-  [TIMER.server]: (field) => defer("HDEL", poolKey, field),
-  [TIMER.dependents]: tellDependents,
-  [TIMER.concurrencyKey]: passKeyOn,
-  [TIMER.sweep]: sweepStep,
-};
+import { now } from "../storage/call.ts";
+import type * as timerHandlers from "./timer-handlers.ts";
 
 export function runJob(name: string): void {
   spend(0.5);
+  const { handlers } = require("./timer-handlers") as typeof timerHandlers;
   handlers[string.sub(name, 1, 1) as TimerKind](string.sub(name, 2));
 }
 

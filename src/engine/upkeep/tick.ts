@@ -4,7 +4,7 @@ import { existed, pool, settings } from "../records/pool.ts";
 import { tasks } from "../records/task.ts";
 import { needTickAt, schedule, TIMER, timersKey } from "../records/timers.ts";
 import { mayBegin } from "../storage/budget.ts";
-import { now, wallNow } from "../storage/call.ts";
+import { now } from "../storage/call.ts";
 import { list } from "../storage/redis.ts";
 import { prefetch } from "../storage/table.ts";
 import { scoresOf, writes } from "../storage/writes.ts";
@@ -13,14 +13,7 @@ import type { Writes } from "../wire/writes.ts";
 import { runJob, runJobs } from "./jobs.ts";
 import { eraseOldTasks, isPastRetention } from "./retention.ts";
 
-const OUTAGE_AFTER_MS = 2500;
 const STEP = 500;
-
-/** Bots could not be heard while no call reached the pool, so their time starts again. */
-export function noteOutage(): void {
-  if (wallNow - pool.tickedAt > OUTAGE_AFTER_MS) pool.resumedAt = now;
-  pool.tickedAt = wallNow;
-}
 
 function fireDueTimers(): void {
   const pairs = list("ZRANGEBYSCORE", timersKey, "-inf", now, "WITHSCORES", "LIMIT", 0, STEP);
