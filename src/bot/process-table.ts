@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 
 export interface ProcessEntry {
   pid: number;
@@ -11,41 +11,41 @@ export interface ProcessEntry {
   hasVariable(name: string): boolean;
 }
 
-/** Empty for a process that has just ended, or that is not ours to look into. */
-function readProcFile(pid: number | string, name: string): string {
+const statBuffer = Buffer.alloc(1024);
+
+/** The fields after the program's name. It runs for every process after every task, so it is kept lean. */
+function readStat(pid: string): string[] {
+  const file = openSync(`/proc/${pid}/stat`, "r");
   try {
-    return readFileSync(`/proc/${pid}/${name}`, "latin1");
-  } catch {
-    return "";
+    const stat = statBuffer.toString("latin1", 0, readSync(file, statBuffer));
+    return stat.slice(stat.lastIndexOf(")") + 2).split(" ", 20);
+  } finally {
+    closeSync(file);
   }
 }
 
-function readStat(pid: number | string): {
-  state: string;
-  parent: number;
-  session: number;
-  startedAt: number;
-} {
-  const stat = readProcFile(pid, "stat");
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return {
-    state: fields[0]!,
-    parent: Number(fields[1]),
-    session: Number(fields[3]),
-    startedAt: Number(fields[19]),
-  };
+/** Undefined for a process that has just ended, or that is not ours to look into. */
+function ifReadable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
 }
 
-export function listFromProc(): ProcessEntry[] {
-  const botStartedAt = readStat("self").startedAt;
-  return readdirSync("/proc")
-    .filter((name) => /^\d+$/.test(name))
-    .flatMap((pid) => {
-      const { state, parent, session, startedAt } = readStat(pid);
-      if (state === "Z" || !(startedAt >= botStartedAt)) return [];
-      const hasVariable = (name: string): boolean => readProcFile(pid, "environ").includes(`${name}=`);
-      return [{ pid: Number(pid), parent, leader: session, identity: `${pid} ${startedAt}`, hasVariable }];
-    });
+function listFromProc(sinceTicks: number): ProcessEntry[] {
+  return readdirSync("/proc").flatMap((pid) => {
+    const fields = /^\d+$/.test(pid) && ifReadable(() => readStat(pid));
+    if (!fields || fields[0] === "Z" || !(Number(fields[19]) >= sinceTicks)) return [];
+    return {
+      pid: Number(pid),
+      parent: Number(fields[1]),
+      leader: Number(fields[3]),
+      identity: `${pid} ${fields[19]}`,
+      hasVariable: (name) =>
+        ifReadable(() => readFileSync(`/proc/${pid}/environ`).includes(`${name}=`)) ?? false,
+    };
+  });
 }
 
 export function listFromPs(): ProcessEntry[] {
@@ -64,5 +64,9 @@ export function listFromPs(): ProcessEntry[] {
   }));
 }
 
-/** The processes that are alive now, without zombies. */
-export const listProcesses = process.platform === "linux" ? listFromProc : listFromPs;
+/** Returns a function that lists the live processes, but for any known to be older than this new one. */
+export function processesSince(pid: number): () => ProcessEntry[] {
+  if (process.platform !== "linux") return listFromPs;
+  const startedAt = Number(ifReadable(() => readStat(String(pid))[19]) ?? 0);
+  return () => listFromProc(startedAt);
+}

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { listProcesses, type ProcessEntry } from "./process-table.ts";
+import { type ProcessEntry, processesSince } from "./process-table.ts";
 
 const CHECK_EVERY_MS = 25;
 /** A process stuck in the kernel, or one of another user, survives even SIGKILL. */
@@ -26,7 +26,7 @@ export class ProcessTree {
   readonly #list: () => ProcessEntry[];
   readonly #known = new Set<string>();
 
-  constructor(root: number, marker: string, list = listProcesses) {
+  constructor(root: number, marker: string, list = processesSince(root)) {
     this.#root = root;
     this.#marker = marker;
     this.#list = list;

@@ -46,7 +46,9 @@ async function start(
     return child;
   } catch (error) {
     const fault = START_FAULTS[(error as NodeJS.ErrnoException).code ?? ""];
-    throw fault ? new CannotRun(`Cannot run "${program}": ${fault}.`) : error;
+    if (!fault) throw error;
+    const hint = /\s/.test(program!) ? " Give the program and each argument apart, or use sh -c." : "";
+    throw new CannotRun(`Cannot run "${program}": ${fault}.${hint}`, { cause: error });
   }
 }
 
@@ -70,6 +72,7 @@ export async function runCommand(payload: CommandPayload, setting: CommandSettin
     const exited = once(child, "exit").then(([exitCode, signal]) =>
       Object.assign(result, { exitCode, signal }),
     );
+    const tree = new ProcessTree(child.pid!, marker);
     const dismissGuard = setting.guard.watch(child.pid!, directory);
 
     const error = await new Promise<string | void>((resolve) => {
@@ -79,7 +82,7 @@ export async function runCommand(payload: CommandPayload, setting: CommandSettin
       if (secs) idleTimer = setTimeout(resolve, secs * 1000, `No output for ${secs} s (idleTimeoutSecs).`);
     });
 
-    const survivors = await new ProcessTree(child.pid!, marker).end(setting.graceSecs);
+    const survivors = await tree.end(setting.graceSecs);
     if (survivors.length > 0) write(`muster: could not end the processes ${survivors.join(", ")}\n`);
     if (!survivors.includes(child.pid!)) await exited;
     dismissGuard();

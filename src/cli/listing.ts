@@ -44,7 +44,7 @@ export async function forEachNamed<Reply>(
       if (!json) printReply(reply);
     } catch (error) {
       if (!hasCode(error, "not_found", "wrong_state", "invalid_request", "forbidden")) throw error;
-      printNotice(error.message);
+      printNotice(error.message.includes(name) ? error.message : `${name}: ${error.message}`);
       process.exitCode = exitCodes.failure;
     }
   }

@@ -8,19 +8,19 @@ const REPEAT_IN_LOGS_MS = 60_000;
  * line when the topic changes, and one a minute otherwise.
  */
 export class StatusLine {
-  readonly #startedAt = performance.now();
+  readonly #startedAt = Date.now();
   #logged: { topic: string; at: number } | undefined;
   #redraw: NodeJS.Timeout | undefined;
   #rowsDrawn = 0;
 
   show(compose: (elapsed: string) => string, topic: string): void {
-    const text = (): string => compose(formatSecs(Math.round((performance.now() - this.#startedAt) / 1000)));
+    const text = (): string => compose(formatSecs(Math.round((Date.now() - this.#startedAt) / 1000)));
     if (isTerminal(process.stderr)) {
       clearInterval(this.#redraw);
       this.#redraw = setInterval(() => this.#draw(text()), 1000).unref();
       this.#draw(text());
-    } else if (topic !== this.#logged?.topic || performance.now() - this.#logged.at >= REPEAT_IN_LOGS_MS) {
-      this.#logged = { topic, at: performance.now() };
+    } else if (topic !== this.#logged?.topic || Date.now() - this.#logged.at >= REPEAT_IN_LOGS_MS) {
+      this.#logged = { topic, at: Date.now() };
       printNotice(text());
     }
   }

@@ -6,9 +6,9 @@ const SIZE = HEAD_BYTES + TAIL_BYTES;
 const positionOf = (offset: number): number =>
   offset < HEAD_BYTES ? offset : HEAD_BYTES + ((offset - HEAD_BYTES) % TAIL_BYTES);
 
-/** Output in a fixed space: its start stays, and its end goes round a ring. */
+/** Output in a bounded space: its start stays, and its end goes round a ring. */
 export class OutputBuffer {
-  #bytes: Uint8Array | undefined;
+  #bytes = new Uint8Array();
   /** All that was ever written. */
   length = 0;
 
@@ -16,7 +16,8 @@ export class OutputBuffer {
     for (let rest = bytes; rest.length > 0;) {
       const position = positionOf(this.length);
       const piece = rest.subarray(0, SIZE - position);
-      (this.#bytes ??= new Uint8Array(SIZE)).set(piece, position);
+      this.#growTo(position + piece.length);
+      this.#bytes.set(piece, position);
       this.length += piece.length;
       rest = rest.subarray(piece.length);
     }
@@ -27,6 +28,13 @@ export class OutputBuffer {
     const offset = wanted < HEAD_BYTES ? wanted : Math.max(wanted, this.length - TAIL_BYTES);
     const start = positionOf(offset);
     const end = Math.min(start + most, start + this.length - offset, offset < HEAD_BYTES ? HEAD_BYTES : SIZE);
-    return { offset, bytes: this.#bytes?.slice(start, end) ?? new Uint8Array() };
+    return { offset, bytes: this.#bytes.slice(start, end) };
+  }
+
+  #growTo(size: number): void {
+    if (size <= this.#bytes.length) return;
+    const larger = new Uint8Array(Math.min(size * 4, SIZE));
+    larger.set(this.#bytes);
+    this.#bytes = larger;
   }
 }

@@ -71,6 +71,7 @@ describe("a command", () => {
 
   test.each([
     [{ command: ["no-such-program"] }, 'Cannot run "no-such-program": no such program'],
+    [{ command: ["make test"] }, "each argument apart"],
     [{ command: ["/etc/passwd"] }, "not executable"],
     [{ command: ["/etc/passwd/x"] }, "no such program"],
     [{ command: ["true"], cwd: "/no/such/place" }, 'The cwd "/no/such/place" is not a directory'],

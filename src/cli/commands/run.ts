@@ -54,18 +54,23 @@ export async function run(command: string[], options: RunOptions): Promise<void>
     if (state === "running") follower.notice(`Stopping ${id}. Press Ctrl-C again to leave without waiting.`);
   }
 
-  function interrupt(signal: NodeJS.Signals): void {
+  function interrupt(exitCode: number): void {
     if (interruptedCode) return;
-    interruptedCode = exitCodeOfSignal(signal);
+    interruptedCode = exitCode;
     cancel().catch((error: Error) => {
       printNotice(`The task may still run, as it could not be canceled. ${error.message}`);
       process.exit(exitCodes.noExitCode);
     });
   }
 
-  onEndSignals(interrupt, () => process.exit(interruptedCode));
+  onEndSignals(
+    (signal) => interrupt(exitCodeOfSignal(signal)),
+    () => process.exit(interruptedCode),
+  );
   // A local command would not outlive its reader either.
-  process.stdout.on("error", () => interrupt("SIGPIPE"));
+  process.stdout.on("error", ({ code }) =>
+    interrupt(code === "EPIPE" ? exitCodeOfSignal("SIGPIPE") : exitCodes.noExitCode),
+  );
 
   const task = await follower.follow((await submitted).id, 1);
   const exitCode = exitCodeOf(task);
