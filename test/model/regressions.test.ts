@@ -58,3 +58,22 @@ test("a kept success is still reused after a later one is deleted", async () => 
   const [latest] = await submit({ reuse: true });
   expect((await muster.get(`/v1/tasks/${latest}`)).body.reusedFrom).toBe(original);
 });
+
+test("a batch whose key is also the key of one of its tasks can be erased", async () => {
+  const tasks = [{ pool, idempotencyKey: "k" }, { pool }];
+  const { body } = await muster.post("/v1/tasks/batch", { tasks }, { headers: { "idempotency-key": "k" } });
+  for (const { id } of body.tasks) expect((await muster.del(`/v1/tasks/${id}`)).status).toBe(204);
+});
+
+test("a bot that fills up with better work stops holding a group's budget back", async () => {
+  await muster.patch(`/v1/pools/${pool}`, { groups: { all: { budget: 2 } } });
+  const gpu = { bot: "gpu", dimensions: { gpu: "t4" } };
+  const plain = { capacity: 2, maxTasks: 2 };
+  const small = await submit({}, {}, {}, { priority: 50, dimensions: { gpu: "*" } });
+  const running = await poll(plain);
+  expect(await poll(gpu)).toEqual([]);
+  const [urgent] = await submit({ priority: 0, dimensions: { gpu: "t4" } });
+  await poll({ ...plain, finished: running.map(success), maxTasks: 0 });
+  expect(await poll(gpu)).toMatchObject([{ id: urgent }]);
+  expect(await poll(plain)).toMatchObject([{ id: small[2] }]);
+});

@@ -1,4 +1,5 @@
 // Gives a bot the best tasks that it may start.
+import { roomOf } from "../../rules/capacity.ts";
 import { closureOf, isWantOfRoom, type Obstacle, obstacleTo } from "../../rules/obstacle.ts";
 import type { Ask, PoolRules } from "../../rules/policy.ts";
 import { serves } from "../../rules/profile.ts";
@@ -7,7 +8,13 @@ import { rememberClaim, replayClaim } from "../policies/claim-ids.ts";
 import { controllerRoom } from "../policies/control.ts";
 import { enrolQueue } from "../policies/groups.ts";
 import { nextLane } from "../policies/rank.ts";
-import { dropReservationFor, isReserved, reservationsAbove, reserve } from "../policies/reservations.ts";
+import {
+  dropReservationFor,
+  dropReservationsOf,
+  isReserved,
+  reservationsAbove,
+  reserve,
+} from "../policies/reservations.ts";
 import type { Bot } from "../records/bot.ts";
 import { headOf, heads, laneOf, lineOf, traitsOf } from "../records/lanes.ts";
 import { pool, settings } from "../records/pool.ts";
@@ -66,6 +73,8 @@ function grant({ bot, claim, grants }: Search, task: Task, lane: string): void {
   if (pool.gates.reservations.length > 0 && headOf(lane) === numberOf(task)) dropReservationFor(lane);
   spendBytes(lengthOf(fallbackOf(task)?.payload ?? task.payload));
   startAttempt(task, bot, claim);
+  // A bot that is now full cannot use the room that it was keeping. It reserves again when it has some.
+  if (pool.gates.reservations.length > 0 && roomOf(bot) <= 0) dropReservationsOf(bot);
   grants.push([task.id, claim.secret, 1]);
 }
 

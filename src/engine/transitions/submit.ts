@@ -80,7 +80,9 @@ export function submit(input: Submit): Submitted | Refusal {
   const request = input.tasks.map((draft) => taskFor(draft, created));
   const ids = request.map((task) => task.id);
   if (batch !== undefined && created.length > 0) {
-    rememberRequest(batch.key, batch.fingerprint, ids, created.length);
+    // A task whose own key is the batch's reports its erasure for both.
+    const twice = created.filter((task) => task.options.idempotencyKey === batch.key);
+    rememberRequest(batch.key, batch.fingerprint, ids, created.length + twice.length);
     for (const task of created) task.notes.batchKey = batch.key;
   }
   joinHolders(created);

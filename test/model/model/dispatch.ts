@@ -140,6 +140,7 @@ function start(pool: Pool, bot: Bot, task: Task, { leaseSecs, claimId }: Ask, gr
   task.state = "running";
   if (task.holder) task.holder.started = true;
   pool.served.push(task.request.owner);
+  if (isFull(pool, bot)) pool.wants = pool.wants.filter((want) => want.bot !== bot);
 }
 
 export const liveLeases = (pool: Pool, bot: Bot, claimId: string | undefined) =>
