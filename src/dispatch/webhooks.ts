@@ -1,6 +1,6 @@
 // Delivers a pool's outbox. Any server may; a notice that one has taken is hidden from the others for a while.
 import { Webhook } from "standardwebhooks";
-import { request } from "undici";
+import { Agent, request } from "undici";
 import type { Notice } from "../engine/wire/writes.ts";
 import type { PoolSettings } from "../protocol/index.ts";
 import type { Channel } from "../store/channel.ts";
@@ -16,7 +16,7 @@ async function post(
   { url, secret }: NonNullable<PoolSettings["webhook"]>,
   pool: string,
   notice: Notice,
-  stop: AbortSignal,
+  dispatcher: Agent,
 ): Promise<string | undefined> {
   const data = eventOf(pool, notice);
   const body = JSON.stringify({ type: `task.${data.state}`, timestamp: data.at, data });
@@ -35,7 +35,8 @@ async function post(
       method: "POST",
       headers,
       body,
-      signal: AbortSignal.any([stop, timeout]),
+      dispatcher,
+      signal: timeout,
     });
     await response.body.dump();
     return response.statusCode >= 200 && response.statusCode < 300
@@ -52,7 +53,7 @@ export class Webhooks {
   readonly #pool: string;
   readonly #mirror: Mirror;
   readonly #channel: Channel;
-  readonly #stopping = new AbortController();
+  readonly #agent = new Agent();
   #wanted = false;
   #taking = false;
   #sending = 0;
@@ -69,13 +70,13 @@ export class Webhooks {
   }
 
   stop(): void {
-    this.#stopping.abort();
+    void this.#agent.destroy();
   }
 
   /** Each delivery frees its own slot, so one that hangs holds up no other. */
   #takeMore(): void {
     const most = AT_ONCE - this.#sending;
-    if (!this.#wanted || this.#taking || most === 0 || this.#stopping.signal.aborted) return;
+    if (!this.#wanted || this.#taking || most === 0 || this.#agent.destroyed) return;
     this.#wanted = false;
     this.#taking = true;
     // If Redis fails, the notices stay in the outbox for a later tick.
@@ -90,12 +91,11 @@ export class Webhooks {
   }
 
   async #deliver(notice: Notice): Promise<void> {
-    const { signal } = this.#stopping;
     const { webhook } = this.#mirror.settings;
     this.#sending++;
     try {
-      const error = webhook ? await post(webhook, this.#pool, notice, signal) : undefined;
-      if (!signal.aborted)
+      const error = webhook ? await post(webhook, this.#pool, notice, this.#agent) : undefined;
+      if (!this.#agent.destroyed)
         await this.#channel.write("settleNotices", { settled: [{ task: notice.task, error }] });
     } finally {
       this.#sending--;
