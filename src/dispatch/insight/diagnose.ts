@@ -78,7 +78,7 @@ function wrongRoleSentence({ runsOnControl }: Ask): string {
 export function diagnose(scheduler: Scheduler, pool: Pool, subject: Subject): Diagnosis {
   const { mirror } = pool;
   const { queue, ask } = subject;
-  const findings = [...survey(mirror, queue, ask, subject.outranking)];
+  const findings = survey(mirror, queue, ask, subject.outranking);
   const verdicts = new Set<Verdict>();
   let matchingBots = 0;
   for (const { verdict, count } of findings) {

@@ -73,7 +73,7 @@ function candidatesOf(
   task: TaskRequest,
 ): DryRun["candidates"] {
   return findings
-    .flatMap(({ verdict, bots }) => (verdict === "ready" ? [...bots] : []))
+    .flatMap(({ verdict, cohorts }) => (verdict === "ready" ? cohorts.flatMap((bots) => [...bots]) : []))
     .map((bot) => ({ bot, rank: rankOf(mirror, bot, bot.kind.profile.has, ask, task.prefer, 0) }))
     .sort((left, right) => compareRanks(left.rank, right.rank) || (left.bot.name < right.bot.name ? -1 : 1))
     .slice(0, MOST_CANDIDATES)

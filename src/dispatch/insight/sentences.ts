@@ -21,7 +21,7 @@ interface Case {
 
 function names({ found, count }: Case, remark: (bot: Bot) => string = () => ""): string {
   const some: string[] = [];
-  for (const { bots } of found)
+  for (const bots of found.flatMap(({ cohorts }) => cohorts))
     for (const bot of bots) if (some.push(quote(bot.name) + remark(bot)) === 3) return listed(some, count);
   return listed(some, count);
 }
