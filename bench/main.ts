@@ -14,11 +14,12 @@ import { memory } from "./suites/memory.ts";
 import { parked } from "./suites/parked.ts";
 import { shapes } from "./suites/shapes.ts";
 import { throughput } from "./suites/throughput.ts";
+import { wide } from "./suites/wide.ts";
 import { atMost, millis, printTable, ROUND_SECS, ROUNDS, TARGET_COLUMNS } from "./support/figures.ts";
 import { longestCalls } from "./support/systems.ts";
 
 const USUAL = { throughput, latency, memory, depth, shapes, parked, insight, bulk, commands };
-const SUITES = { ...USUAL };
+const SUITES = { ...USUAL, wide };
 
 function printSetting(): void {
   const redis = /v=(\S+)/.exec(execFileSync(findRedisProgram(), ["--version"], { encoding: "utf8" }))![1];

@@ -1,0 +1,32 @@
+// Looks for slow spots: every route and command, then shapes that nothing was tuned to.
+// BENCH_ONLY=pools,queues runs only those scenes.
+import { printTable, sized } from "../support/figures.ts";
+import { startMuster, using } from "../support/systems.ts";
+import { everyRoute } from "../wide/every-route.ts";
+import * as odd from "../wide/odd-shapes.ts";
+import { Probe, PROBE_COLUMNS } from "../wide/probe.ts";
+
+const SCENES: Record<string, [title: string, (probe: Probe) => Promise<void>]> = {
+  small: ["1,000 tasks and 10 bots", (probe) => everyRoute(probe, 1000, 10)],
+  large: ["1,000,000 tasks and 10,000 bots", (probe) => everyRoute(probe, sized(1_000_000), sized(10_000))],
+  payloads: ["payloads of 250 KB", odd.payloads],
+  tags: ["64 tags on each task, all different", odd.tags],
+  dimensions: ["100 dimensions", odd.dimensions],
+  hostnames: ["a different hostname on each bot, and 100 queues that all match", odd.hostnames],
+  dependencies: ["deep and wide dependencies", odd.dependencies],
+  pools: ["500 pools", odd.pools],
+  queues: ["a bot that matches nearly 100,000 queues", odd.queues],
+  wishes: ["a different `prefer` on each task", odd.wishes],
+  owners: ["10,000 owners in a fair pool", odd.owners],
+  capped: ["2,000 queues behind a group that is full", odd.capped],
+};
+
+export async function wide(): Promise<void> {
+  for (const name of process.env.BENCH_ONLY?.split(",") ?? Object.keys(SCENES)) {
+    const [title, play] = SCENES[name]!;
+    await using(startMuster(), async (muster) => {
+      const probe = new Probe(muster);
+      await play(probe).finally(() => printTable(`${name}: ${title}`, [PROBE_COLUMNS, ...probe.rows]));
+    });
+  }
+}
