@@ -170,9 +170,9 @@ describe("an explanation", () => {
     ]);
     const { blockedBy, message } = await pool.explain(deploy!);
     expect(blockedBy).toEqual([test]);
-    expect(message).toMatch(new RegExp(`${build} waits because .*linx.*linux`));
+    expect(message).toMatch(new RegExp(`${build}, which waits because .*linx.*linux`));
     await pool.take("typo", { dimensions: { os: "linx" } });
-    expect((await pool.explain(deploy!)).message).toContain(`${build} is running on "typo"`);
+    expect((await pool.explain(deploy!)).message).toContain(`${build}, which is running on "typo"`);
   });
 
   it("says why no bot matched a task that has expired", async ({ pool }) => {

@@ -94,16 +94,18 @@ function notWaiting({ state, reason, attempts, cancelRequested }: TaskView, diag
 }
 
 /** What holds up the pipeline: the first task down the chain of dependencies that waits for no other. */
-async function holdUpSentence(scheduler: Scheduler, pool: Pool, dependency: string): Promise<string> {
+async function describeHoldUp(scheduler: Scheduler, pool: Pool, dependency: string): Promise<string> {
   let situation = await pool.channel.read("situation", { task: dependency });
   for (let depth = 0; depth < DEEPEST_CHAIN && firstDependency(situation.blockage); depth++)
     situation = await pool.channel.read("situation", { task: firstDependency(situation.blockage)! });
   const { id, state, attempts } = situation.task;
   const task = formatTaskId(pool.name, id);
-  if (state === "running") return `${task} is running on ${quote(attempts.at(-1)!.bot)}.`;
+  if (state === "running") return `${task}, which is running on ${quote(attempts.at(-1)!.bot)}.`;
   const { reason, message } = await explainSituation(scheduler, pool, situation);
-  if (reason === "not_waiting") return `${task} has just ended.`;
-  return reason === "ready" ? `${task} is ready to start.` : `${task} waits because ${continued(message)}`;
+  if (reason === "not_waiting") return `${task}, which has just ended.`;
+  return reason === "ready"
+    ? `${task}, which is ready to start.`
+    : `${task}, which waits because ${continued(message)}`;
 }
 
 const firstDependency = (blockage?: Blockage): string | undefined =>
@@ -118,8 +120,11 @@ export async function withHoldUp<T extends Outside>(
 ): Promise<T> {
   const dependency = firstDependency(blockage);
   // A task on the way may be erased meanwhile.
-  const holdUp = dependency && (await holdUpSentence(scheduler, pool, dependency).catch(() => undefined));
-  return holdUp ? { ...explained, message: `${explained.message.slice(0, -1)}, and ${holdUp}` } : explained;
+  const holdUp = dependency && (await describeHoldUp(scheduler, pool, dependency).catch(() => undefined));
+  if (!holdUp) return explained;
+  const isOnlyOne = blockage!.count === 1 && holdUp.startsWith(formatTaskId(pool.name, dependency));
+  const lead = isOnlyOne ? "It depends on" : `${explained.message.slice(0, -1)}, and is held up by`;
+  return { ...explained, message: `${lead} ${holdUp}` };
 }
 
 function withNextFallback(

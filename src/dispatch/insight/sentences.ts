@@ -81,7 +81,7 @@ function busy(each: Case): string {
     matchingBots === 1
       ? `The only matching bot, ${names(each)}, is busy`
       : count === matchingBots
-        ? `All ${counted(count, "matching bot")} are busy`
+        ? `${count === 2 ? "Both matching bots" : `All ${counted(count, "matching bot")}`} are busy`
         : `Of ${counted(matchingBots, "matching bot")}, ${count} ${count === 1 ? "is" : "are"} busy and the rest draining or cooling off`;
   const needs = needsText(subject.queue.needs);
   return `${bots}, and ${aheadClause(subject)}: wait, or add bots${needs && ` with ${needs}`}${subject.ahead ? ", or give it a better priority" : ""}.`;
