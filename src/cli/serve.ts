@@ -51,6 +51,7 @@ function printBanner(url: string, localUrl: string, { file }: AdminToken): void 
   print(
     [
       `Muster is listening on ${url}`,
+      `The dashboard is at ${localUrl}/`,
       `The admin token is in ${file ?? "MUSTER_ADMIN_TOKEN"}`,
       `Try: curl -H "Authorization: Bearer ${token}" ${shellWord(`${localUrl}/v1/stats`)}`,
     ].join("\n"),

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 /** The built program: `npm run build` makes it. */
-export const MUSTER = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const MUSTER = fileURLToPath(new URL("../../dist/cli/muster.cjs", import.meta.url));
 
 const running = new Set<ChildProcess>();
 process.on("exit", () => running.forEach((child) => child.kill("SIGKILL")));
