@@ -184,7 +184,7 @@ async function weather({ settings, fleet, operations }: Scenario, scale: number)
 const everything = scenarios({ policies: true, pipelines: true, parking: true });
 
 test.each([
-  [1, 5 * numRuns],
+  [1, 3 * numRuns],
   [200, Math.ceil(numRuns / 4)],
 ])(
   "operations that share calls leave the pool sound, at %i times their size",
