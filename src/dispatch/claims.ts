@@ -71,7 +71,9 @@ export class Claims {
       place = this.#kinds.push({ digest: kind.digest, profile: kind.text }) - 1;
       this.#places.set(kind, place);
     }
-    if (listsAllLanes || kind.lanes.size <= MOST_LANES_LISTED) this.#kinds[place]!.lanes ??= [...kind.lanes];
+    if (listsAllLanes || kind.lanes.size <= MOST_LANES_LISTED) {
+      this.#kinds[place]!.lanes ??= kind.laneList ??= `\n${[...kind.lanes].join("\n")}\n`;
+    }
     return place;
   }
 }

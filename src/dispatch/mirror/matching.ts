@@ -158,6 +158,7 @@ export class Matching {
     for (const kind of lane.queue.kinds) {
       if (lane.queue.personal) kind.personalLanes.delete(lane);
       else kind.lanes.delete(lane.id);
+      kind.laneList = undefined;
     }
   }
 }
@@ -165,4 +166,5 @@ export class Matching {
 function offer(lane: Lane, kind: Kind): void {
   if (lane.queue.personal) kind.personalLanes.add(lane);
   else kind.lanes.add(lane.id);
+  kind.laneList = undefined;
 }

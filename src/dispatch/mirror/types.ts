@@ -17,6 +17,8 @@ export interface Kind {
   /** Open lanes that any such bot matches, and those that depend on its name. */
   lanes: Set<string>;
   personalLanes: Set<Lane>;
+  /** `lanes` as a claim sends them, until they next change. */
+  laneList?: string;
   /** Its live bots, grouped so that the rules treat a group's members alike. */
   cohorts: MultiMap<string, Bot>;
   liveBots: number;

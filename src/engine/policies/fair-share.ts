@@ -1,7 +1,7 @@
 // In a fair pool the best priority goes first; within it, the owner with the least running cost for its
 // weight; then the one served longest ago.
 import { PRIORITY_STEP, priorityFloor } from "../../rules/queue-number.ts";
-import { heads } from "../records/lanes.ts";
+import { heads, joins, lowestLane } from "../records/lanes.ts";
 import { type Owner, pool, settings } from "../records/pool.ts";
 import { setTimer, TIMER } from "../records/timers.ts";
 import { now } from "../storage/call.ts";
@@ -27,7 +27,7 @@ export interface Share {
 const sharesByLane = new LuaMap<string, Share>();
 
 export function ownerNameOf(lane: string): string {
-  return string.match(lane, "\t([^\t]*)$") ?? "";
+  return string.match(lane, ".*\t(.*)") ?? "";
 }
 
 function ownerNamed(name: string): Owner {
@@ -57,7 +57,7 @@ export function shareOf(lane: string): Share {
 }
 
 function goesFirst(left: Share, leftNumber: number, right: Share, rightNumber: number): boolean {
-  const lead = right.owner.used * left.weight - left.owner.used * right.weight;
+  const lead = right.owner.used / right.weight - left.owner.used / left.weight;
   if (lead !== 0) return lead > 0;
   return left.owner.turn === right.owner.turn ? leftNumber < rightNumber : left.owner.turn < right.owner.turn;
 }
@@ -67,30 +67,62 @@ export function outranksFairly(lane: string, number: number, other: string, othe
   return goesFirst(shareOf(lane), number, shareOf(other), otherNumber);
 }
 
-/** The lane whose turn it is, among those whose heads are known. */
-export function fairestLane(lanes: string[], lowest: number): string {
+/** The lanes of a list whose heads had its best priority. That holds until a task joins a lane. */
+interface Contenders {
+  lanes: string[];
+  shares: Share[];
+  nextPriority: number;
+  joins: number;
+}
+
+const contendersByList = new LuaMap<string[], Contenders>();
+
+function contendersAmong(all: string[], lowest: number): Contenders {
   const nextPriority = priorityFloor(lowest) + PRIORITY_STEP;
-  let best = "";
+  const lanes = all.filter((lane) => heads.get(lane) !== false && (heads.get(lane) as number) < nextPriority);
+  loadShares(lanes);
+  return { lanes, shares: lanes.map((lane) => sharesByLane.get(lane)!), nextPriority, joins: joins.count };
+}
+
+function fairestOf({ lanes, shares, nextPriority }: Contenders): string | undefined {
+  let best: string | undefined;
   let bestShare: Share | undefined;
   let bestNumber = 0;
+  let bestLoad = Infinity;
+  let bestTurn = Infinity;
   for (const at of $range(1, lanes.length)) {
-    const lane = lanes[at - 1]!;
-    const number = heads.get(lane)!;
-    if (number !== false && number < nextPriority) {
-      if (sharesByLane.get(lane) === undefined) {
-        loadShares(
-          lanes.filter((rival) => heads.get(rival) !== false && (heads.get(rival) as number) < nextPriority),
-        );
-      }
-      const share = sharesByLane.get(lane)!;
-      if (bestShare === undefined || goesFirst(share, number, bestShare, bestNumber)) {
-        best = lane;
+    const share = shares[at - 1]!;
+    const owner = share.owner;
+    const load = owner.used / share.weight;
+    // Most are ruled out here, without a call.
+    if (load < bestLoad || (load === bestLoad && owner.turn <= bestTurn)) {
+      const number = heads.get(lanes[at - 1]!)!;
+      if (
+        number !== false &&
+        number < nextPriority &&
+        (bestShare === undefined || goesFirst(share, number, bestShare, bestNumber))
+      ) {
+        best = lanes[at - 1];
         bestShare = share;
         bestNumber = number;
+        bestLoad = load;
+        bestTurn = owner.turn;
       }
     }
   }
   return best;
+}
+
+/** The lane whose turn it is, among those whose heads are known. */
+export function fairestLane(lanes: string[]): string | undefined {
+  const known = contendersByList.get(lanes);
+  const next = known?.joins === joins.count ? fairestOf(known) : undefined;
+  if (next !== undefined) return next;
+  const lowest = lowestLane(lanes);
+  if (lowest === undefined) return undefined;
+  const contenders = contendersAmong(lanes, heads.get(lowest) as number);
+  contendersByList.set(lanes, contenders);
+  return fairestOf(contenders);
 }
 
 /** Running cost is counted in every pool, so that it is right at once when a pool turns fair. */

@@ -22,6 +22,10 @@ const traits = new LuaMap<string, LaneTraits>();
 /** Lanes that this call has changed, in the order that it first did. */
 export const changedLanes: string[] = [];
 const changed = new LuaSet<string>();
+/** Those of them that it has added tasks to, which alone can have a better head than they had. */
+export const joinedLanes: string[] = [];
+const joined = new LuaSet<string>();
+export const joins = { count: 0 };
 
 export function laneOf(task: Task): string {
   const { options, notes } = task;
@@ -89,6 +93,20 @@ export function headOf(lane: string): number | false {
   return heads.get(lane)!;
 }
 
+/** The lane with the lowest number, among lanes whose heads are known. */
+export function lowestLane(lanes: string[]): string | undefined {
+  let best: string | undefined;
+  let lowest = Infinity;
+  for (const at of $range(1, lanes.length)) {
+    const number = heads.get(lanes[at - 1]!)!;
+    if (number !== false && number < lowest) {
+      best = lanes[at - 1];
+      lowest = number;
+    }
+  }
+  return best;
+}
+
 /** Whether a lane whose head is known was empty when the call began. */
 export function wasEmpty(lane: string): boolean {
   return storedHeads.get(lane) === false;
@@ -100,7 +118,12 @@ function noteChanged(lane: string): void {
 }
 
 export function joinLane(lane: string, task: string, number: number): void {
-  if (!changed.has(lane)) noteChanged(lane);
+  if (!joined.has(lane)) {
+    joined.add(lane);
+    joinedLanes.push(lane);
+    if (!changed.has(lane)) noteChanged(lane);
+  }
+  joins.count++;
   join(lineOf(lane), task, number);
   const head = heads.get(lane);
   if (head === undefined) lowestAdded.set(lane, Math.min(number, lowestAdded.get(lane) ?? number));

@@ -2,12 +2,13 @@
 // adds any that have opened since, so that a stale mirror cannot break the order.
 import { type Profile, serves } from "../../rules/profile.ts";
 import { parseProfile } from "../policies/groups.ts";
+import { bestHeads } from "../records/best-heads.ts";
 import { CHANGE, unseenCount, unseenPage } from "../records/changes.ts";
-import { changedLanes, heads, headsKey, loadHeads, noteHead, traitsOf, wasEmpty } from "../records/lanes.ts";
+import { heads, joinedLanes, loadHeads, traitsOf, wasEmpty } from "../records/lanes.ts";
+import { settings } from "../records/pool.ts";
 import { needsOf } from "../records/queue.ts";
 import { spend } from "../storage/budget.ts";
 import { call } from "../storage/call.ts";
-import { list } from "../storage/redis.ts";
 import type { Claim } from "../wire/writes.ts";
 
 export interface Candidates {
@@ -17,12 +18,14 @@ export interface Candidates {
 }
 
 const MOST_TO_MATCH = 300;
-const BEST_HEADS = 200;
+/** In characters: about 20 lanes. */
+const LONG_LIST = 340;
+const FEW_TASKS = 4;
 
 let unseenLanes: string[] | undefined;
-/** How many of the lanes that this call changed have been considered for that list. */
+/** How many of the lanes that this call added to have been considered for that list. */
 let lanesChecked = 0;
-let best: Candidates | undefined;
+const parsedLists = new LuaMap<string, string[]>();
 
 export function profileOf(claim: Claim): Profile {
   const { digest, profile } = call.kinds[claim.kind]!;
@@ -37,46 +40,82 @@ function lanesNewToServer(): string[] | undefined {
       .filter((entry) => entry.startsWith(CHANGE.lane))
       .map((entry) => entry.substring(1));
   }
-  if (lanesChecked < changedLanes.length) loadHeads(changedLanes);
-  for (; lanesChecked < changedLanes.length; lanesChecked++) {
-    if (wasEmpty(changedLanes[lanesChecked]!)) unseenLanes.push(changedLanes[lanesChecked]!);
+  if (lanesChecked < joinedLanes.length) loadHeads(joinedLanes);
+  for (; lanesChecked < joinedLanes.length; lanesChecked++) {
+    if (wasEmpty(joinedLanes[lanesChecked]!)) unseenLanes.push(joinedLanes[lanesChecked]!);
   }
   return unseenLanes;
 }
 
-/** For a bot that matches too many lanes to list: its next task is very likely among the pool's best. */
-function bestLanes(): Candidates {
-  if (best !== undefined) return best;
-  const pairs = list("ZRANGE", headsKey, 0, BEST_HEADS - 1, "WITHSCORES");
-  best = {
-    lanes: [],
-    horizon: pairs.length < BEST_HEADS * 2 ? Infinity : tonumber(pairs[pairs.length - 1])!,
-  };
-  for (const at of $range(1, pairs.length, 2)) {
-    const lane = pairs[at - 1]!;
-    best.lanes.push(lane);
-    if (heads.get(lane) === undefined) noteHead(lane, pairs[at]!);
-  }
-  return best;
+function lanesServed(lanes: string[], claim: Claim): string[] {
+  spend(lanes.length / 10);
+  const profile = profileOf(claim);
+  return lanes.filter(
+    (lane) => heads.get(lane) !== false && serves(needsOf(traitsOf(lane).queue), profile, claim.bot),
+  );
 }
 
-export function candidatesFor(claim: Claim): Candidates | undefined {
-  const listed = call.kinds[claim.kind]!.lanes;
-  const unmatched = listed === undefined ? bestLanes().lanes.concat(changedLanes) : lanesNewToServer();
-  if (unmatched === undefined || (listed !== undefined && unmatched.length > MOST_TO_MATCH)) return undefined;
-
-  let lanes = listed ?? [];
-  if (claim.ownLanes !== undefined) lanes = lanes.concat(claim.ownLanes);
-  if (unmatched.length > 0) {
-    const profile = profileOf(claim);
-    lanes = lanes.concat(
-      unmatched.filter(
-        (lane) => heads.get(lane) !== false && serves(needsOf(traitsOf(lane).queue), profile, claim.bot),
-      ),
-    );
+function allListed(listed: string): Candidates {
+  let lanes = parsedLists.get(listed);
+  if (lanes === undefined) {
+    lanes = [];
+    for (const lane of string.gmatch(listed, "[^\n]+")) lanes.push(lane);
+    spend(lanes.length / 20);
+    loadHeads(lanes);
+    parsedLists.set(listed, lanes);
   }
-  if (claim.queue !== undefined) lanes = lanes.filter((lane) => lane.startsWith(claim.queue!));
+  return { lanes, horizon: Infinity };
+}
+
+/** The first of the listed lanes among the pool's best, which spares reading the head of every one. */
+function bestListed(listed: string, wanted: number): Candidates {
+  const best = bestHeads();
+  // The first search is the quick one, and nearly always the only one.
+  const isListed = (lane: string): boolean =>
+    string.find(listed, lane, 1, true) !== undefined &&
+    string.find(listed, `\n${lane}\n`, 1, true) !== undefined;
+  const lanes = joinedLanes.filter((lane) => isListed(lane));
   loadHeads(lanes);
-  spend((lanes.length + unmatched.length * 4) / 40);
-  return { lanes, horizon: listed === undefined ? bestLanes().horizon : Infinity };
+  let untouched = 0;
+  for (const at of $range(1, best.lanes.length)) {
+    const lane = best.lanes[at - 1]!;
+    if (isListed(lane)) {
+      const number = best.numbers[at - 1]!;
+      lanes.push(lane);
+      if (heads.get(lane) === number) untouched++;
+      if (untouched === wanted) return { lanes, horizon: number };
+    }
+  }
+  return { lanes, horizon: best.horizon };
+}
+
+/** Unless `thorough`, it may leave out lanes that are unlikely to hold the next task. */
+export function candidatesFor(claim: Claim, thorough: boolean): Candidates | undefined {
+  const listed = call.kinds[claim.kind]!.lanes;
+  let candidates: Candidates;
+  if (listed === undefined) {
+    loadHeads(joinedLanes);
+    candidates = {
+      lanes: lanesServed(bestHeads().lanes.concat(joinedLanes), claim),
+      horizon: bestHeads().horizon,
+    };
+  } else {
+    const fresh = lanesNewToServer();
+    if (fresh === undefined || fresh.length > MOST_TO_MATCH) return undefined;
+    // Reading the pool's best pays when several kinds, each with many lanes, share it.
+    const isWorthIt = call.kinds.length > 2 && listed.length > LONG_LIST && claim.maxTasks <= FEW_TASKS;
+    const mayGuess = !thorough && isWorthIt && settings.policy.order !== "fair";
+    candidates = mayGuess ? bestListed(listed, claim.maxTasks) : allListed(listed);
+    if (fresh.length > 0) {
+      loadHeads(fresh);
+      candidates.lanes = candidates.lanes.concat(lanesServed(fresh, claim));
+    }
+  }
+  const { ownLanes, queue } = claim;
+  if (ownLanes !== undefined) {
+    loadHeads(ownLanes);
+    candidates.lanes = candidates.lanes.concat(ownLanes);
+  }
+  if (queue !== undefined) candidates.lanes = candidates.lanes.filter((lane) => lane.startsWith(queue));
+  return candidates;
 }

@@ -81,21 +81,27 @@ function grant({ bot, claim, grants }: Search, task: Task, lane: string): void {
 function headTask(lane: string, wanted: number): Task {
   const line = lineOf(lane);
   const { id } = first(line, wanted)!;
-  if (!isFetched(tasks, id)) prefetch(tasks, upcoming(line));
+  if (line.read > 2 && !isFetched(tasks, id)) prefetch(tasks, upcoming(line));
   return find(tasks, id)!;
 }
 
 /** Returns why the search is not finished, if it is not. */
 function takeInOrder(search: Search): Claimed | undefined {
   const { bot, claim, grants } = search;
-  let candidates = candidatesFor(claim);
+  let thorough = false;
+  let candidates = candidatesFor(claim, thorough);
   if (candidates !== undefined) examined.lanes += candidates.lanes.length;
   while (grants.length < claim.maxTasks && closureOf(settings.policy, bot) === undefined) {
     if (candidates === undefined) return { again: true };
     const { lanes, horizon } = candidates;
     const lane = nextLane(lanes);
     const number = lane === undefined ? Infinity : (heads.get(lane) as number);
-    if (number > horizon) return { needsLanes: true };
+    if (number > horizon) {
+      if (thorough) return { needsLanes: true };
+      thorough = true;
+      candidates = candidatesFor(claim, thorough);
+      continue;
+    }
     if (lane === undefined) return undefined;
 
     const task = mayStart(search, lane, number)
@@ -106,7 +112,7 @@ function takeInOrder(search: Search): Claimed | undefined {
     else {
       // Its fallback may open a lane for this very bot.
       moveOn(task, "queue_timeout");
-      candidates = candidatesFor(claim);
+      candidates = candidatesFor(claim, thorough);
     }
     spend(lanes.length / 200);
     if (task !== undefined && !mayContinue()) return { again: true };

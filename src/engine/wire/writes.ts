@@ -57,8 +57,8 @@ export interface KindOfBot {
   digest: string;
   /** A Profile, as JSON. */
   profile: string;
-  /** Left out when there are too many to send. */
-  lanes?: string[];
+  /** Each id stands between two line ends. Left out when there are too many to send. */
+  lanes?: string;
 }
 
 export interface Claim {
