@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { expect, test, vi } from "vitest";
 import { type Muster, type Reply, startMuster, type TestServer } from "../support/api.ts";
 
@@ -166,6 +167,7 @@ export const it = test.extend<{ muster: Muster; pool: Pool; second: Pool }>({
   ],
   async pool({ muster }, use) {
     const ending = new AbortController();
+    setMaxListeners(0, ending.signal);
     await use(poolOn(muster, `pool-${++poolCount}`, ending.signal));
     ending.abort();
     await muster.parked(0);

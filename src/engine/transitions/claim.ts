@@ -1,5 +1,6 @@
 // Gives a bot the best tasks that it may start.
 import { roomOf } from "../../rules/capacity.ts";
+import { isAtMaxRunning } from "../../rules/groups.ts";
 import { closureOf, isWantOfRoom, type Obstacle, obstacleTo } from "../../rules/obstacle.ts";
 import type { Ask, PoolRules } from "../../rules/policy.ts";
 import { serves } from "../../rules/profile.ts";
@@ -69,6 +70,29 @@ function mayStart({ bot, claim, rules, obstacles }: Search, lane: string, number
   return false;
 }
 
+const asksByLane = new LuaMap<string, string>();
+
+/** The same for lanes that the rules cannot tell apart. */
+function askText(lane: string): string {
+  if (asksByLane.get(lane) === undefined) {
+    const { cost, runsOnControl, avoid, groups } = askOf(lane);
+    asksByLane.set(lane, `${cost} ${runsOnControl} ${groups.join()} ${avoid ?? ""}`);
+  }
+  return asksByLane.get(lane)!;
+}
+
+/** What stopped a lane stops all that ask the same, unless another bot is kept for it: this one may be kept for the next. */
+function stillWorthTrying({ bot }: Search, lanes: string[], refused: string): string[] {
+  if (pool.gates.reservations.some((kept) => kept.lane === refused && kept.bot !== bot.name))
+    return lanes.filter((lane) => lane !== refused);
+  return lanes.filter((lane) => heads.get(lane) !== false && askText(lane) !== askText(refused));
+}
+
+/** Whether it has been refused for a cap that holds for every task that it could take. */
+function isCapped({ bot, rules, obstacles }: Search): boolean {
+  return obstacles.has("group_limit") && bot.groups.some((group) => isAtMaxRunning(rules, group));
+}
+
 function grant({ bot, claim, grants }: Search, task: Task, lane: string): void {
   if (pool.gates.reservations.length > 0 && headOf(lane) === numberOf(task)) dropReservationFor(lane);
   spendBytes(lengthOf(fallbackOf(task)?.payload ?? task.payload));
@@ -107,7 +131,8 @@ function takeInOrder(search: Search): Claimed | undefined {
     const task = mayStart(search, lane, number)
       ? headTask(lane, (claim.maxTasks - grants.length) / lanes.length)
       : undefined;
-    if (task === undefined) candidates.lanes = lanes.filter((other) => other !== lane);
+    if (task === undefined && isCapped(search)) return undefined;
+    if (task === undefined) candidates.lanes = stillWorthTrying(search, lanes, lane);
     else if (queueDeadline(task) > now) grant(search, task, lane);
     else {
       // Its fallback may open a lane for this very bot.
