@@ -20,16 +20,20 @@ const MOST_RIVALS = 2000;
 const DEEPEST_CHAIN = 20;
 const SAMPLES_FRESH_MS = 3_600_000;
 
-/** The lanes whose tasks compete for the same bots: its own queue's first. */
-function rivalsOf(mirror: Mirror, queue: Queue): string[] {
-  const rivals = new Set([...queue.lanes].map((lane) => lane.id));
+/** The lanes whose tasks compete for the same bots, with repeats: its own queue's first. */
+function* competingLanes(mirror: Mirror, queue: Queue): Generator<string> {
+  for (const lane of queue.lanes) yield lane.id;
   const pinned = (queue.pinnedTo ?? []).flatMap((name) => mirror.bots.get(name) ?? []);
-  for (const bot of pinned) for (const lane of mirror.ownLanes(bot.kind, bot.name)) rivals.add(lane.id);
-  for (const kind of queue.pinnedTo ? pinned.map((bot) => bot.kind) : queue.kinds) {
-    if (rivals.size >= Math.min(MOST_RIVALS, mirror.lanes.size)) break;
-    if (kind.liveBots > 0) for (const lane of kind.lanes) rivals.add(lane);
-  }
-  return [...rivals].slice(0, MOST_RIVALS);
+  for (const bot of pinned) for (const lane of mirror.ownLanes(bot.kind, bot.name)) yield lane.id;
+  for (const kind of queue.pinnedTo ? pinned.map((bot) => bot.kind) : queue.kinds)
+    if (kind.liveBots > 0) yield* kind.lanes;
+}
+
+function rivalsOf(mirror: Mirror, queue: Queue): string[] {
+  const rivals = new Set<string>();
+  const most = Math.min(MOST_RIVALS, mirror.lanes.size);
+  for (const lane of competingLanes(mirror, queue)) if (rivals.add(lane).size >= most) break;
+  return [...rivals];
 }
 
 /** From how long recent tasks of the queue waited for each one that was there before them. */

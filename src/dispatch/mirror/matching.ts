@@ -62,9 +62,10 @@ export class Matching {
   releaseKind(kind: Kind): void {
     if (--kind.users > 0) return;
     this.kinds.delete(kind.digest);
-    for (const value of valuesOf(kind.profile)) this.#kindsByValue.remove(value, kind);
-    for (const queue of kind.queues) queue.kinds.delete(kind);
-    kind.queues.clear();
+    for (const value of valuesOf(kind.profile)) {
+      this.#kindsByValue.remove(value, kind);
+      for (const queue of this.#queuesByAnchor.of(value)) queue.kinds.delete(kind);
+    }
   }
 
   #addKind(digest: string, text: string): Kind {
@@ -74,7 +75,6 @@ export class Matching {
       text,
       profile: { has: bare(has), onlyFor },
       users: 0,
-      queues: new Set(),
       lanes: new Set(),
       personalLanes: new Set(),
       cohorts: new MultiMap(),
@@ -86,7 +86,6 @@ export class Matching {
       for (const queue of this.#queuesByAnchor.of(value)) {
         if (!fits(queue, kind)) continue;
         queue.kinds.add(kind);
-        kind.queues.add(queue);
         for (const lane of queue.lanes) offer(lane, kind);
       }
     }
@@ -137,7 +136,6 @@ export class Matching {
     this.queues.set(hash, queue);
     for (const anchor of queue.anchors) this.#queuesByAnchor.add(anchor, queue);
     for (const name of queue.pinnedTo ?? []) this.pinnedQueues.add(name, queue);
-    for (const kind of queue.kinds) kind.queues.add(queue);
   }
 
   /** Its lanes must have been closed. */
@@ -145,7 +143,6 @@ export class Matching {
     this.queues.delete(queue.hash);
     for (const anchor of queue.anchors) this.#queuesByAnchor.remove(anchor, queue);
     for (const name of queue.pinnedTo ?? []) this.pinnedQueues.remove(name, queue);
-    for (const kind of queue.kinds) kind.queues.delete(queue);
   }
 
   openLane(lane: Lane): void {

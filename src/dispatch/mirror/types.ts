@@ -12,8 +12,6 @@ export interface Kind {
   profile: Profile;
   /** How many bots and polls refer to it. */
   users: number;
-  /** The queues that it matches, or would with the right name. */
-  queues: Set<Queue>;
   /** Open lanes that any such bot matches, and those that depend on its name. */
   lanes: Set<string>;
   personalLanes: Set<Lane>;
