@@ -21,6 +21,8 @@ function newSecret(): string {
   return randomness.toString("base64url", unused, unused + SECRET_BYTES);
 }
 
+const laneList = (ids: string[]): string => `\n${ids.join("\n")}\n`;
+
 export class Claims {
   /** How many claims the call being made has. */
   count = 0;
@@ -40,7 +42,7 @@ export class Claims {
     this.count++;
     const claim: Claim = {
       bot: request.bot,
-      kind: this.#placeOf(kind, waiter.listsAllLanes || this.#mirror.policy.order === "fair"),
+      kind: this.#placeOf(kind, waiter.widenings),
       maxTasks,
       leaseMs: toMs(request.leaseSecs),
       secret: newSecret(),
@@ -65,15 +67,25 @@ export class Claims {
     return kinds;
   }
 
-  #placeOf(kind: Kind, listsAllLanes: boolean): number {
+  #placeOf(kind: Kind, widenings: number): number {
     let place = this.#places.get(kind);
     if (place === undefined) {
       place = this.#kinds.push({ digest: kind.digest, profile: kind.text }) - 1;
       this.#places.set(kind, place);
     }
-    if (listsAllLanes || kind.lanes.size <= MOST_LANES_LISTED) {
-      this.#kinds[place]!.lanes ??= kind.laneList ??= `\n${[...kind.lanes].join("\n")}\n`;
-    }
+    const entry = this.#kinds[place]!;
+    const most = this.#mirror.policy.order === "fair" ? Infinity : MOST_LANES_LISTED * 4 ** widenings;
+    if (kind.lanes.size <= most) {
+      entry.lanes = kind.laneList ??= laneList([...kind.lanes]);
+      if (entry.horizon !== undefined) entry.horizon = undefined;
+    } else if (widenings > 0 && entry.lanes === undefined) Object.assign(entry, this.#bestLanes(kind, most));
     return place;
+  }
+
+  /** A head is never better than the mirror has it, so no lane that is left out has a task before the horizon. */
+  #bestLanes(kind: Kind, most: number): Pick<KindOfBot, "lanes" | "horizon"> {
+    const lanes = Array.from(kind.lanes, (id) => this.#mirror.lanes.get(id)!);
+    lanes.sort((left, right) => left.head - right.head);
+    return { lanes: laneList(lanes.slice(0, most).map(({ id }) => id)), horizon: lanes[most]!.head };
   }
 }

@@ -19,6 +19,18 @@ describe("order", () => {
     expect(namesOf(await pool.takeAll("a", { dimensions: { n: 7 } }))).toEqual(times(300, String));
   });
 
+  it("holds for a bot that matches thousands of queues, behind hundreds that it does not", async ({
+    pool,
+  }) => {
+    const bot = { dimensions: { n: 5000 }, capacity: 5000 };
+    await pool.fill(300, (index) => ({ dimensions: { other: index }, priority: 0 }));
+    // Each queue's second task ranks behind every first one, which the mirror does not hear of.
+    await pool.fill(4200, (index) => ({ name: `${index}`, dimensions: { n: `>=${index % 2100}` } }));
+    const taken = [];
+    while (taken.length < 4200) taken.push(...namesOf(await pool.takeAll("a", bot)));
+    expect(taken).toEqual(times(4200, String));
+  });
+
   it("holds across servers", async ({ pool, second }) => {
     for (let index = 0; index < 10; index++)
       await (index % 2 ? pool : second).submit({ name: `${index}`, dimensions: { n: `>=${index}` } });

@@ -53,11 +53,11 @@ async function finishAsking(
 ): Promise<Claimed> {
   let claimed = first;
   while (isUnfinished(claimed)) {
-    waiter.listsAllLanes ||= claimed.needsLanes === true;
+    if (claimed.needsLanes) waiter.widenings++;
     await pool.follower.catchUp();
     claimed = await again();
   }
-  waiter.listsAllLanes = false;
+  waiter.widenings = 0;
   return claimed;
 }
 
@@ -115,7 +115,7 @@ export async function poll(scheduler: Scheduler, request: PollRequest, caller: C
     since,
     deadline: since + toMs(request.waitSecs),
     askedAt: -1,
-    listsAllLanes: false,
+    widenings: 0,
     wokenFor: undefined,
     wokenAt: undefined,
     seat: undefined,

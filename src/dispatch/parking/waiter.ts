@@ -12,8 +12,8 @@ export interface Waiter {
   since: number;
   /** The mirror's version when it last asked. Until that changes, it would get the same answer. */
   askedAt: number;
-  /** It matches too many lanes to list as a rule, but the engine has asked for them. */
-  listsAllLanes: boolean;
+  /** How often the engine has asked for more of the lanes that it matches, which are too many to list as a rule. */
+  widenings: number;
   /** The lane for which it was last woken, and when. */
   wokenFor?: string;
   wokenAt?: number;

@@ -91,7 +91,7 @@ function bestListed(listed: string, wanted: number): Candidates {
 
 /** Unless `thorough`, it may leave out lanes that are unlikely to hold the next task. */
 export function candidatesFor(claim: Claim, thorough: boolean): Candidates | undefined {
-  const listed = call.kinds[claim.kind]!.lanes;
+  const { lanes: listed, horizon } = call.kinds[claim.kind]!;
   let candidates: Candidates;
   if (listed === undefined) {
     loadHeads(joinedLanes);
@@ -109,6 +109,11 @@ export function candidatesFor(claim: Claim, thorough: boolean): Candidates | und
     if (fresh.length > 0) {
       loadHeads(fresh);
       candidates.lanes = candidates.lanes.concat(lanesServed(fresh, claim));
+    }
+    if (horizon !== undefined) {
+      // This call may have given a better head to a lane that was left out.
+      candidates.lanes = candidates.lanes.concat(lanesServed(joinedLanes, claim));
+      candidates.horizon = Math.min(candidates.horizon, horizon);
     }
   }
   const { ownLanes, queue } = claim;

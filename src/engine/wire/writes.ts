@@ -59,6 +59,8 @@ export interface KindOfBot {
   profile: string;
   /** Each id stands between two line ends. Left out when there are too many to send. */
   lanes?: string;
+  /** If those are only its best lanes: the others have no task before this number. */
+  horizon?: number;
 }
 
 export interface Claim {
@@ -93,7 +95,7 @@ export interface Claimed extends Step {
   /** Made from the grants last of all, so that no payload is kept for a replay. */
   deliveries?: Delivery[];
   idle?: Idle;
-  /** The claim needs its kind's lanes, however many they are. */
+  /** The claim needs more of its kind's lanes than were listed. */
   needsLanes?: true;
   /** The bot has left or was removed. */
   gone?: true;
