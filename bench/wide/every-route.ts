@@ -105,7 +105,9 @@ async function commandLine(probe: Probe, finished: string): Promise<void> {
     "retry ID",
   ]) {
     const args = [BIN, ...command.replace("ID", finished).split(" ")];
-    await probe.time(`\`muster ${command}\``, () => promisify(execFile)(process.execPath, args, { env }));
+    await probe.time(`\`muster ${command}\``, () =>
+      promisify(execFile)(process.execPath, args, { env, maxBuffer: Infinity }),
+    );
   }
 }
 

@@ -20,7 +20,7 @@ function oldestInPlainLane(hash: string): number | undefined {
       ? list("ZREVRANGEBYSCORE", key, bound - 1, "-inf", "WITHSCORES", "LIMIT", 0, 1)
       : list("ZRANGEBYSCORE", key, bound, "+inf", "WITHSCORES", "LIMIT", 0, 1);
     if (id === undefined) return oldest === undefined ? undefined : find(tasks, oldest)!.queuedAt;
-    spend(0.25);
+    spend(0.5);
     const number = tonumber(score)!;
     const floor = priorityFloor(number);
     const ticket = lifo ? floor + PRIORITY_STEP - number : number - floor - FRONT_BAND;
