@@ -47,7 +47,10 @@ program
 printSetting();
 const longest: string[][] = [];
 for (const name of program.processedArgs[0] as (keyof typeof SUITES)[]) {
-  await SUITES[name](program.opts());
+  await SUITES[name](program.opts()).catch((error) => {
+    console.error(`\nThe suite ${name} failed:`, error);
+    process.exitCode = 1;
+  });
   if (longestCalls.length > 0)
     longest.push([name, ...atMost(Math.max(2, ...longestCalls.splice(0)), 50, millis)]);
 }

@@ -17,7 +17,7 @@ const BOTS = 10;
 
 export async function latency(): Promise<void> {
   const rounds = await usingAll([startMuster(), startPeer("bullmq")], async (systems) => {
-    const fleets = await Promise.all(systems.map((system) => new ParkedFleet().park(system, BOTS)));
+    const fleets = await Promise.all(systems.map((system) => new ParkedFleet(system).park(BOTS)));
     // So few requests take a long while to warm a process up.
     await Promise.all(fleets.map((fleet) => fleet.dispatchFor(ROUND_SECS * 3)));
     return inTurns(fleets.map((fleet) => () => fleet.dispatchFor(ROUND_SECS))).finally(() =>

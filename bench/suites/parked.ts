@@ -21,7 +21,7 @@ import { cpuSecs, residentBytes, startMuster, type System, usingAll } from "../s
 const [FEW, MANY] = [100, sized(15_000)];
 
 async function parkAll(system: System, bots: number): Promise<ParkedFleet> {
-  const fleet = await new ParkedFleet().park(system, bots);
+  const fleet = await new ParkedFleet(system).park(bots);
   while ((await ask(system, "GET", "/v1/stats?pool=default")).pools[0].bots.idle < bots) await sleep(200);
   return fleet;
 }

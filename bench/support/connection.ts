@@ -65,16 +65,8 @@ export class Connection {
 
 const READ_BUFFER = Buffer.alloc(1 << 20);
 
-export async function openConnections(target: Target, count: number): Promise<Connection[]> {
-  const connections: Connection[] = [];
-  while (connections.length < count) {
-    const some = Array.from({ length: Math.min(500, count - connections.length) }, () =>
-      Connection.open(target),
-    );
-    connections.push(...(await Promise.all(some)));
-  }
-  return connections;
-}
+export const openConnections = (target: Target, count: number): Promise<Connection[]> =>
+  Promise.all(Array.from({ length: count }, () => Connection.open(target)));
 
 export async function withConnections<T>(
   target: Target,
