@@ -1,5 +1,5 @@
 import { roomOf } from "./capacity.ts";
-import type { Ask, PoolRules, Standing } from "./policy.ts";
+import type { Ask, PoolRules, Reservation, Standing } from "./policy.ts";
 
 const UNLIMITED = 1e15;
 
@@ -13,7 +13,12 @@ export function roomToControl(bot: Standing): number {
   return bot.capacity === undefined ? UNLIMITED - bot.controlUsed : roomOf(bot);
 }
 
-export function lacksController(pool: PoolRules, bot: Standing): boolean {
+/** A bot that is kept for a better task controls nothing for a worse one, or it would never have room. */
+export function isHeldBy(outranking: Reservation[] | undefined, name: string): boolean {
+  return outranking?.some((reservation) => reservation.holdsBot && reservation.bot === name) === true;
+}
+
+export function lacksController(pool: PoolRules, bot: Standing, outranking?: Reservation[]): boolean {
   const cost = pool.policy.controlCost;
-  return cost > 0 && bot.role === "execution" && pool.controllerRoom() < cost;
+  return cost > 0 && bot.role === "execution" && pool.controllerRoom(outranking) < cost;
 }

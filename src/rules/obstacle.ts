@@ -43,7 +43,11 @@ export function obstacleTo(
   if (ask.avoid === bot.name) return "avoiding_bot";
   if (grouped && findGroup(pool, bot, ask, isFull) !== undefined) return "group_limit";
   if (lacksController(pool, bot)) return "no_controller";
-  if (outranking.length > 0 && heldBackBy(outranking, bot, ask) !== undefined) return "reserved";
+  if (
+    outranking.length > 0 &&
+    (heldBackBy(outranking, bot, ask) !== undefined || lacksController(pool, bot, outranking))
+  )
+    return "reserved";
   return hasRoomFor(policy, bot, ask) ? undefined : "busy";
 }
 

@@ -54,8 +54,8 @@ export interface Gates {
 export interface PoolRules {
   policy: Policy;
   gates: Gates;
-  /** The most room that any one bot has for controlling an attempt. */
-  controllerRoom: (this: void) => number;
+  /** The most room that any one bot has for controlling an attempt, but for the bots that these hold. */
+  controllerRoom: (this: void, outranking?: Reservation[]) => number;
 }
 
 export type Role = "execution" | "control" | "hybrid";

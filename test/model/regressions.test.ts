@@ -77,3 +77,21 @@ test("a bot that fills up with better work stops holding a group's budget back",
   expect(await poll(gpu)).toMatchObject([{ id: urgent }]);
   expect(await poll(plain)).toMatchObject([{ id: small[2] }]);
 });
+
+test("a controller that is kept for a large task controls nothing for worse ones", async () => {
+  await muster.patch(`/v1/pools/${pool}`, { controlCost: 1 });
+  const controller = { bot: "boss", role: "control", capacity: 3 };
+  const worker = { capacity: 9 };
+  const [, small] = await submit({}, {});
+  await poll(controller);
+  const running = await poll(worker);
+  const [large] = await submit({ runsOn: "control", cost: 2, priority: 0 });
+  expect(await poll(controller)).toEqual([]);
+  expect(await poll(worker)).toEqual([]);
+  expect((await muster.get(`/v1/tasks/${small}/explain`)).body).toMatchObject({
+    reason: "reserved",
+    message: expect.stringContaining(`"boss" is being kept for ${large}`),
+  });
+  expect(await poll({ ...worker, finished: running.map(success) })).toEqual([]);
+  expect(await poll(controller)).toMatchObject([{ id: large }]);
+});

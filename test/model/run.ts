@@ -162,6 +162,8 @@ export class Run {
       const { bot, ask, grants } = await this.answerTo(name);
       // It may get fewer than it asked for, so that other parked bots get some.
       this.accept(bot, { ...ask, maxTasks: Math.min(ask.maxTasks, grants.length) }, grants, racing);
+      // Its search may have gone on past what it got, and reserved room.
+      optionsFor(this.model, bot, ask);
       this.noteWants();
     }
     return unseen.length > 0;

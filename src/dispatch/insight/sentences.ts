@@ -2,6 +2,8 @@
 import { formatTaskId } from "../../protocol/index.ts";
 import { costOn } from "../../rules/capacity.ts";
 import { findGroup, isAtMaxRunning, isFull, neverAdmits } from "../../rules/groups.ts";
+import { roomToControl } from "../../rules/control.ts";
+import type { Reservation } from "../../rules/policy.ts";
 import { heldBackBy } from "../../rules/reservations.ts";
 import type { Finding, Verdict } from "../mirror/survey.ts";
 import type { Bot } from "../mirror/types.ts";
@@ -62,11 +64,17 @@ function groupLimit({ pool, subject, found }: Case): string {
 
 function reserved({ pool, subject: { ask, outranking = [], reservedFor = [] }, found }: Case): string {
   const bot = found[0]!.sample;
-  const reservation = heldBackBy(outranking, bot, ask)!;
-  const holdsThisBot = reservation.holdsBot && reservation.bot === bot.name;
-  const what = holdsThisBot
-    ? `Room on the bot ${quote(bot.name)}`
-    : `The budget of the group ${groupName(pool, reservation.groups[0]!)}`;
+  const direct = heldBackBy(outranking, bot, ask);
+  // Otherwise the bot is free, but each controller with room is being kept.
+  const couldControl = ({ holdsBot, bot: name }: Reservation): boolean => {
+    const kept = pool.mirror.bots.get(name);
+    return holdsBot && kept !== undefined && roomToControl(kept) >= pool.mirror.policy.controlCost;
+  };
+  const reservation = direct ?? outranking.find(couldControl)!;
+  const what =
+    !direct || (direct.holdsBot && direct.bot === bot.name)
+      ? `Room on the bot ${quote(reservation.bot)}`
+      : `The budget of the group ${groupName(pool, reservation.groups[0]!)}`;
   const task = formatTaskId(pool.name, reservedFor[outranking.indexOf(reservation)]!);
   return `${what} is being kept for ${task}, which ranks higher and does not fit yet: wait until that has started, or give this task a better priority.`;
 }

@@ -2,11 +2,11 @@
 // asks the engine, and explains. If it is stale, a task may be delayed, but no rule is broken.
 import type { BotState, Changes, LaneState } from "../../engine/wire/call.ts";
 import { DEFAULT_POOL_SETTINGS, type PoolSettings } from "../../protocol/index.ts";
-import { roomToControl } from "../../rules/control.ts";
+import { isHeldBy, roomToControl } from "../../rules/control.ts";
 import { groupsOfTask } from "../../rules/groups.ts";
 import { type LaneTraits, parseLane } from "../../rules/lane.ts";
 import type { Dimensions } from "../../rules/match.ts";
-import type { Ask, Gates, Policy, PoolRules } from "../../rules/policy.ts";
+import type { Ask, Gates, Policy, PoolRules, Reservation } from "../../rules/policy.ts";
 import { serves } from "../../rules/profile.ts";
 import { bare, parseDimensions } from "../digest.ts";
 import { policyOf } from "../policy.ts";
@@ -45,11 +45,15 @@ export class Mirror implements PoolRules {
     this.#listener = listener;
   }
 
-  readonly controllerRoom = (): number =>
-    (this.#controllerRoom ??= [...this.#controllers].reduce(
-      (most, bot) => Math.max(most, roomToControl(bot)),
-      0,
-    ));
+  readonly controllerRoom = (outranking?: Reservation[]): number =>
+    outranking ? this.#mostRoomToControl(outranking) : (this.#controllerRoom ??= this.#mostRoomToControl());
+
+  #mostRoomToControl(outranking?: Reservation[]): number {
+    let most = 0;
+    for (const bot of this.#controllers)
+      if (!isHeldBy(outranking, bot.name)) most = Math.max(most, roomToControl(bot));
+    return most;
+  }
 
   askOf(queue: Queue, { cost, runsOnControl, avoid }: Omit<LaneTraits, "queue">): Ask {
     const { policy } = this;

@@ -1,5 +1,6 @@
 // Where a pool has a control cost, each attempt also takes capacity on a bot that controls it.
-import { roomToControl } from "../../rules/control.ts";
+import { isHeldBy, roomToControl } from "../../rules/control.ts";
+import type { Reservation } from "../../rules/policy.ts";
 import { type Bot, bots, controllersKey, controllingKey, saveBot } from "../records/bot.ts";
 import { settings } from "../records/pool.ts";
 import type { AttemptNotes } from "../records/task.ts";
@@ -10,33 +11,37 @@ import { membersOf } from "../storage/writes.ts";
 const byStoredRoom: string[] = [];
 
 /** The controller with the most room that this call has not changed. */
-function roomiestUnchanged(): string | undefined {
+function roomiestUnchanged(outranking?: Reservation[]): string | undefined {
   for (let rank = 0; ; rank++) {
     const name = byStoredRoom[rank] ?? list("ZREVRANGE", controllersKey, rank, rank)[0];
     if (name === undefined) return undefined;
     byStoredRoom[rank] = name;
-    if (!bots.changed.has(name)) return name;
+    if (!bots.changed.has(name) && !isHeldBy(outranking, name)) return name;
   }
 }
 
-function roomiestController(): Bot | undefined {
-  const unchanged = roomiestUnchanged();
+function roomiestController(outranking?: Reservation[]): Bot | undefined {
+  const unchanged = roomiestUnchanged(outranking);
   let best = unchanged === undefined ? undefined : find(bots, unchanged);
   for (const name of bots.changed) {
-    const bot = find(bots, name);
+    const bot = isHeldBy(outranking, name) ? undefined : find(bots, name);
     if (bot !== undefined && (best === undefined || roomToControl(bot) > roomToControl(best))) best = bot;
   }
   return best;
 }
 
-export function controllerRoom(): number {
-  const controller = roomiestController();
+export function controllerRoom(outranking?: Reservation[]): number {
+  const controller = roomiestController(outranking);
   return controller === undefined ? 0 : roomToControl(controller);
 }
 
-export function assignController(task: string, runner: Bot): AttemptNotes["controller"] {
+export function assignController(
+  task: string,
+  runner: Bot,
+  outranking: Reservation[],
+): AttemptNotes["controller"] {
   const cost = settings.policy.controlCost;
-  const controller = runner.role === "execution" ? roomiestController()! : runner;
+  const controller = runner.role === "execution" ? roomiestController(outranking)! : runner;
   controller.controlUsed += cost;
   membersOf(controllingKey(controller.name)).set(task, true);
   saveBot(controller);

@@ -1,4 +1,5 @@
 // An attempt holds capacity from its start to its end. Both are counted here, side by side.
+import type { Reservation } from "../../rules/policy.ts";
 import { countLeaseEnded } from "../policies/claim-ids.ts";
 import { assignController, freeController } from "../policies/control.ts";
 import { chargeOwner } from "../policies/fair-share.ts";
@@ -58,7 +59,12 @@ export function extendLease(task: Task, attempt: Attempt, bot: Bot): void {
   setAttemptTimer(task, attempt);
 }
 
-export function startAttempt(task: Task, bot: Bot, { secret, leaseMs, claimId }: Claim): void {
+export function startAttempt(
+  task: Task,
+  bot: Bot,
+  { secret, leaseMs, claimId }: Claim,
+  outranking: Reservation[],
+): void {
   const queue = dequeue(task);
   recordPlacement(task, queue, bot.name);
   countAttempt(task, bot, queue, 1);
@@ -72,7 +78,7 @@ export function startAttempt(task: Task, bot: Bot, { secret, leaseMs, claimId }:
     notes: {},
   };
   if (claimId !== undefined) attempt.notes.claimId = claimId;
-  if (settings.policy.controlCost > 0) attempt.notes.controller = assignController(task.id, bot);
+  if (settings.policy.controlCost > 0) attempt.notes.controller = assignController(task.id, bot, outranking);
   if (task.notes.holder !== undefined) noteHolderStarted(task.notes.holder);
   task.attempts.push(attempt);
   extendLease(task, attempt, bot);

@@ -96,7 +96,7 @@ function isCapped({ bot, rules, obstacles }: Search): boolean {
 function grant({ bot, claim, grants }: Search, task: Task, lane: string): void {
   if (pool.gates.reservations.length > 0 && headOf(lane) === numberOf(task)) dropReservationFor(lane);
   spendBytes(lengthOf(fallbackOf(task)?.payload ?? task.payload));
-  startAttempt(task, bot, claim);
+  startAttempt(task, bot, claim, reservationsAbove(lane, numberOf(task)));
   // A bot that is now full cannot use the room that it was keeping. It reserves again when it has some.
   if (pool.gates.reservations.length > 0 && roomOf(bot) <= 0) dropReservationsOf(bot);
   grants.push([task.id, claim.secret, 1]);

@@ -84,6 +84,9 @@ function holdsBack(pool: Pool, want: Want, bot: Bot, task: Task) {
   );
 }
 
+const mayAllBeHeld = (bots: Bot[], wants: Want[]) =>
+  bots.every((bot) => wants.some((want) => want.holdsBot && want.bot === bot));
+
 function isWithheld(pool: Pool, bot: Bot, task: Task) {
   const { avoid } = task;
   if (avoid?.bot !== bot.name || avoid.until <= pool.now) return "no";
@@ -98,11 +101,15 @@ export const isJustOffered = (pool: Pool, task: Task) => task.avoid?.aloneAt ===
 export function optionsFor(pool: Pool, bot: Bot, ask: Ask, doubted = new Set<Task>()) {
   const options: { task: Task; isOwed: boolean }[] = [];
   if (pool.settings.paused || !takesWork(pool, bot) || isFull(pool, bot)) return options;
-  const hasController = pool.settings.controlCost === 0 || controllersFor(pool, bot).length > 0;
+  const controllers = pool.settings.controlCost === 0 ? [bot] : controllersFor(pool, bot);
+  const hasController = controllers.length > 0;
   const possible: Want[] = [];
   const certain: Want[] = [];
   for (const task of queuedInOrder(pool)) {
-    const mayBeHeld = doubted.has(task) || possible.some((want) => holdsBack(pool, want, bot, task));
+    const mayBeHeld =
+      doubted.has(task) ||
+      mayAllBeHeld(controllers, possible) ||
+      possible.some((want) => holdsBack(pool, want, bot, task));
     const withheld = isWithheld(pool, bot, task);
     const isOpen =
       hasController && withheld !== "yes" && matches(pool, bot, task) && !isAtMaxRunning(pool, bot, task);
