@@ -161,7 +161,8 @@ export class Pool implements ChannelOwner, ParkingHost {
   }
 
   #tickOnce(): Promise<unknown> {
-    const capacity = this.follower.isCurrent ? fleetCapacity(this.mirror) : undefined;
+    // Not for each step through a mass of timers: it takes a pass over the fleet.
+    const capacity = this.follower.isCurrent && !this.#overdue ? fleetCapacity(this.mirror) : undefined;
     return this.channel.write("tick", { capacity });
   }
 
