@@ -6,16 +6,29 @@ import { startMuster } from "../support/api.ts";
 
 const muster = await startMuster();
 const post = async (path: string, body: unknown) => (await muster.post(`/v1${path}`, body)).body;
-const take = async (bot: string, fields: object) => (await post("/poll", { bot, waitSecs: 0, ...fields })).tasks[0];
+const take = async (bot: string, fields: object) =>
+  (await post("/poll", { bot, waitSecs: 0, ...fields })).tasks[0];
 
-await muster.patch("/v1/pools/default", { order: "fair", costs: { big: 2.5 }, groups: { all: { budget: 10 } } });
+await muster.patch("/v1/pools/default", {
+  order: "fair",
+  costs: { big: 2.5 },
+  groups: { all: { budget: 10 } },
+});
 const { token } = await post("/tokens", { name: "reader", role: "read" });
 const linux = { dimensions: { os: "linux" } };
 const concurrency = { key: "deploy" };
 const { tasks } = await post("/tasks/batch", {
   tasks: [
     { name: "done", priority: 0, reuse: true, payload: "r", tags: { commit: "abc" } },
-    { name: "build", priority: 1, alias: "build", ...linux, kind: "big", owner: "ann", idempotencyKey: "once" },
+    {
+      name: "build",
+      priority: 1,
+      alias: "build",
+      ...linux,
+      kind: "big",
+      owner: "ann",
+      idempotencyKey: "once",
+    },
     { name: "deploy", priority: 2, dependsOn: ["build"], concurrency, payload: { text: "x".repeat(500) } },
     { name: "urgent", front: true, prefer: [{ os: "linux" }] },
     { name: "mac", dimensions: { os: "macos" }, waitForBot: true, queueTimeoutSecs: 30, fallbacks: [linux] },
@@ -32,12 +45,20 @@ const paths = [
   ...tasks.map(({ id }: { id: string }) => `/v1/tasks/${id}`),
   ...["tasks?tag=commit:abc", "bots", "pools", "queues", "history"].map((path) => `/v1/${path}`),
 ];
-const answers = Object.fromEntries(await Promise.all(paths.map(async (path) => [path, (await muster.get(path)).body])));
+const answers = Object.fromEntries(
+  await Promise.all(paths.map(async (path) => [path, (await muster.get(path)).body])),
+);
 
 const client = new Redis({ path: muster.redis.socket });
 const keys = (await client.keys("*")).sort();
-const dumps = await Promise.all(keys.map(async (key) => [key, (await client.dumpBuffer(key)).toString("base64")]));
+const dumps = await Promise.all(
+  keys.map(async (key) => [key, (await client.dumpBuffer(key)).toString("base64")]),
+);
 const saved = { token, lease, running: tasks[1].id, answers, keys: Object.fromEntries(dumps) };
-writeFileSync(new URL(`format-${process.argv[2]}.json`, import.meta.url), `${JSON.stringify(saved, null, 2)}\n`, { flag: "wx" });
+writeFileSync(
+  new URL(`format-${process.argv[2]}.json`, import.meta.url),
+  `${JSON.stringify(saved, null, 2)}\n`,
+  { flag: "wx" },
+);
 client.disconnect();
 await muster.close();
