@@ -44,6 +44,9 @@ program
   .option("--chart", "write the throughput chart to docs/throughput.svg")
   .parse();
 
+// Exiting ends the servers that were started, which a signal alone would not.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
 printSetting();
 const longest: string[][] = [];
 for (const name of program.processedArgs[0] as (keyof typeof SUITES)[]) {
