@@ -167,7 +167,7 @@ export const it = test.extend<{ muster: Muster; pool: Pool; second: Pool }>({
   ],
   async pool({ muster }, use) {
     const ending = new AbortController();
-    setMaxListeners(0, ending.signal);
+    setMaxListeners(10_000, ending.signal);
     await use(poolOn(muster, `pool-${++poolCount}`, ending.signal));
     ending.abort();
     await muster.parked(0);

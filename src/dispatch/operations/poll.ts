@@ -68,7 +68,7 @@ async function waitForTasks(pool: Pool, waiter: Waiter, first: Claimed, caller: 
   const dismiss = (): void => pool.parking.dismiss(waiter);
   const timer = expired
     ? undefined
-    : setTimeout(() => ((expired = true), dismiss()), waiter.deadline - performance.now());
+    : setTimeout(() => ((expired = true), dismiss()), Math.max(waiter.deadline - performance.now(), 0));
   const isSettled = (): boolean =>
     hasTasks(claimed) || claimed.gone === true || caller.gone || pool.waits.stopped;
   if (!expired) caller.onGone(dismiss);
