@@ -35,7 +35,7 @@ export function readOpaque(value: unknown): JsonText {
 }
 
 const MAY_HOLD_INEXACT_NUMBER = /[:,[]\s*(?:-0|-?[\d.]{16}|-?\d+(?:\.\d+)?[eE]|-?\d+\.\d*0(?!\d))/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+export const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 /** Random, so that no string in a request can pass for a marked number. */
 const MARK = crypto.randomUUID();
 const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, "g");

@@ -1,12 +1,11 @@
 // A task request in the engine's terms.
 import type { TaskDraft, TaskOptions } from "../../engine/wire/tasks.ts";
 import { type JsonText, nearest, parseTaskId, Problem, type TaskRequest } from "../../protocol/index.ts";
+import { STRING_OR_NUMBER } from "../../protocol/json.ts";
 import { STORED_DEFAULTS } from "../../rules/task-defaults.ts";
 import { digestOf, spell } from "../digest.ts";
 import { toMs, toUnits } from "../units.ts";
 import { labelOf } from "../views/label.ts";
-
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 function withSortedKeys(_key: string, value: unknown): unknown {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return value;

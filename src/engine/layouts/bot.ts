@@ -27,7 +27,7 @@ type Fields = [
 ];
 
 /** Shared by all that are in no group. A list of groups is replaced, never changed. */
-const NO_GROUPS: number[] = [];
+export const NO_GROUPS: number[] = [];
 
 export function packGroups(groups: number[]): string {
   return groups.length === 0 ? "" : string.char(...groups);

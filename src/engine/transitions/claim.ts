@@ -5,6 +5,7 @@ import { closureOf, isWantOfRoom, type Obstacle, obstacleTo } from "../../rules/
 import type { Ask, PoolRules } from "../../rules/policy.ts";
 import { serves } from "../../rules/profile.ts";
 import { heldBackBy } from "../../rules/reservations.ts";
+import { NO_GROUPS } from "../layouts/bot.ts";
 import { rememberClaim, replayClaim } from "../policies/claim-ids.ts";
 import { controllerRoom } from "../policies/control.ts";
 import { enrolQueue } from "../policies/groups.ts";
@@ -36,8 +37,6 @@ import { moveOn } from "./move-on.ts";
 import { watchTask } from "./watch.ts";
 
 export const examined = { lanes: 0 };
-
-const NO_GROUPS: number[] = [];
 
 interface Search {
   bot: Bot;
