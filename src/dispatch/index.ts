@@ -6,6 +6,7 @@ export { getQueue, listQueues } from "./insight/queues.ts";
 export { poolSeries, poolStats } from "./insight/stats.ts";
 export type { CallFacts, Observer } from "./observer.ts";
 export { drainBot, getBot, listBots, removeBot, resumeBot } from "./operations/bots.ts";
+export { pageOfKeys } from "./operations/cursor.ts";
 export { type Feed, followEvents } from "./operations/events.ts";
 export { finish, heartbeat, release } from "./operations/leases.ts";
 export { appendOutput, readOutput } from "./operations/output.ts";

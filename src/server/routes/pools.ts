@@ -1,8 +1,7 @@
-import { deletePool, getPool, patchPool } from "../../dispatch/index.ts";
+import { deletePool, getPool, pageOfKeys, patchPool } from "../../dispatch/index.ts";
 import { poolName } from "../../protocol/fields.ts";
 import { PageQuery, parse, Pool, PoolPage, PoolPatch } from "../../protocol/index.ts";
 import type { Call } from "../call.ts";
-import { pageBy } from "../paging.ts";
 import { route } from "../route.ts";
 
 const thePool = (call: Call): string =>
@@ -17,7 +16,7 @@ export const poolRoutes = [
     query: PageQuery,
     replies: { 200: { description: "The pools that the token may use, by name.", schema: PoolPage } },
     async handle(call) {
-      const { items, nextCursor } = pageBy(await call.visiblePools(), (name) => name, call.query);
+      const { items, nextCursor } = pageOfKeys(await call.visiblePools(), call.query);
       return { items: await Promise.all(items.map((pool) => getPool(call.scheduler, pool))), nextCursor };
     },
   }),

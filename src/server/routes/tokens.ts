@@ -1,3 +1,4 @@
+import { pageOfKeys } from "../../dispatch/index.ts";
 import {
   Identity,
   NewToken,
@@ -7,7 +8,6 @@ import {
   TokenPage,
   TokenRequest,
 } from "../../protocol/index.ts";
-import { pageBy } from "../paging.ts";
 import { route } from "../route.ts";
 
 export const tokenRoutes = [
@@ -41,8 +41,12 @@ export const tokenRoutes = [
     replies: {
       200: { description: "Valid tokens, oldest first, without their secrets.", schema: TokenPage },
     },
-    handle: async ({ services, query }) =>
-      pageBy(await services.tokens.list(), ({ createdAt, id }) => `${Date.parse(createdAt)}-${id}`, query),
+    async handle({ services, query }) {
+      const tokens = await services.tokens.list();
+      const byAge = new Map(tokens.map((token) => [token.createdAt + token.id, token]));
+      const { items, nextCursor } = pageOfKeys([...byAge.keys()], query);
+      return { items: items.map((key) => byAge.get(key)), nextCursor };
+    },
   }),
   route({
     id: "revokeToken",
