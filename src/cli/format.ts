@@ -15,7 +15,7 @@ export const formatSpan = (start: string, end?: string | null): string =>
 
 export const formatPairs = (pairs: Record<string, string | string[]>): string =>
   Object.entries(pairs)
-    .map(([key, values]) => `${key}=${[values].flat().join(",")}`)
+    .map(([key, values]) => `${key}=${values}`)
     .join(" ");
 
 export function formatState({ state, reason, cancelRequested }: TaskSummary): string {

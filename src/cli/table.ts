@@ -20,6 +20,7 @@ const isColourful = (): boolean => isTerminal(process.stdout) && !process.env.NO
 
 /** East Asian characters and emoji take two columns, and combining marks none. */
 function widthOf(text: string): number {
+  if (/^[ -~]*$/.test(text)) return text.length;
   const count = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
   const wide = /[\p{Ideographic}\p{Emoji_Presentation}\u3040-\u30ff\uac00-\ud7a3\uff01-\uff60]/gu;
   return count(/[^\p{Mn}\p{Cf}]/gu) + count(wide);
@@ -28,14 +29,15 @@ function widthOf(text: string): number {
 const cellText = (cell: Cell): string => printable(String(cell ?? "")) || "-";
 
 function shorten(text: string): string {
+  if (text.length <= WIDEST_COLUMN) return text;
   const characters = Array.from(text);
   return characters.length > WIDEST_COLUMN ? `${characters.slice(0, WIDEST_COLUMN - 1).join("")}…` : text;
 }
 
 function align(rows: string[][]): string[][] {
-  const widths = rows[0]!.map((_, column) =>
-    rows.reduce((most, row) => Math.max(most, widthOf(row[column]!)), 0),
-  );
+  const widths = rows[0]!
+    .slice(0, -1)
+    .map((_, column) => rows.reduce((most, row) => Math.max(most, widthOf(row[column]!)), 0));
   return rows.map((row) =>
     row.map((text, column) =>
       column === row.length - 1 ? text : text + " ".repeat(widths[column]! - widthOf(text)),
@@ -59,14 +61,10 @@ export function printTable<Item>(items: Item[], columns: Record<string, (item: I
   );
   const [head, ...body] = align([titles, ...rows]);
   const colourful = isColourful();
-  print(colourful ? styleText("bold", head!.join("  ")) : head!.join("  "));
-  for (const row of body) {
-    print(
-      row
-        .map((text, column) => (colourful && titles[column] === "STATE" ? colourState(text) : text))
-        .join("  "),
-    );
-  }
+  const coloured = colourful ? titles.indexOf("STATE") : -1;
+  const lineOf = (row: string[]): string =>
+    row.map((text, column) => (column === coloured ? colourState(text) : text)).join("  ");
+  print([colourful ? styleText("bold", head!.join("  ")) : head!.join("  "), ...body.map(lineOf)].join("\n"));
 }
 
 /** A line for each field that has a value. */

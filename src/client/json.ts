@@ -1,8 +1,11 @@
 import { JSONParse } from "json-with-bigint";
 import { randomId } from "./random-id.ts";
 
-/** An integer too large for a number is read as a bigint. */
-export const parseJson = <T>(text: string): T => JSONParse(text) as T;
+const LONG_INTEGER = /(?:^|[\s:,[-])\d{16}/;
+
+/** An integer too large for a number is read as a bigint. Text that has none is spared the slow parser. */
+export const parseJson = <T>(text: string): T =>
+  (LONG_INTEGER.test(text) ? JSONParse(text) : JSON.parse(text)) as T;
 
 /** Random, so that no text can pass for a bigint. The library's own writer mistakes `a"12n` for one. */
 const MARK = randomId();
