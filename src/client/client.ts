@@ -1,4 +1,5 @@
 import type * as Api from "../protocol/index.ts";
+import { joinPair } from "../protocol/pairs.ts";
 import { type Call, type CallOptions, type ClientOptions, Connection, readText } from "./connection.ts";
 import { type EventOptions, streamEvents } from "./events.ts";
 import {
@@ -15,7 +16,7 @@ type InPool = { pool?: string };
 type WithTags<Query> = Omit<Query, "tag"> & { tags?: Api.Tags };
 
 function tagsAsPairs({ tags = {}, ...query }: { tags?: Api.Tags }): object {
-  return { ...query, tag: Object.entries(tags).map(([key, value]) => `${key}:${value}`) };
+  return { ...query, tag: Object.entries(tags).map(([key, value]) => joinPair(key, value)) };
 }
 
 function segment(name: string): string {

@@ -2,7 +2,8 @@ import type { Dimensions } from "../protocol/index.ts";
 import { emptyMap } from "../protocol/names.ts";
 
 const QUOTED = /"(?:[^"\\]|\\.)*"/.source;
-const KEY = /[^\s,=<>!:"]+/.source;
+/** A colon is part of the key when another sign follows, as in `ci:stage=build`. */
+const KEY = /[\w./-]+(?::[\w./-]+)+(?=\s*(?:!?=|[<>]))|[^\s,=<>!:"]+/.source;
 const SIGN = /!=|[<>]=?|[=:]\s*(?:[<>]=?|!)?/.source;
 /** Spaces may surround each `|`. */
 const VALUE = /(?:\s*\|\s*|[^\s,])+/.source;

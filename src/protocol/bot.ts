@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { readNeeds } from "./dimensions.ts";
 import { count, fields, oneOf, pageOf, reading, storedDimensions, text, time, withPool } from "./fields.ts";
 import { BOT_ROLES } from "./poll.ts";
-import { pageParams, param, poolParam, query } from "./query.ts";
+import { asFlag, pageParams, param, poolParam, query, readPairs, repeated } from "./query.ts";
 import { taskId } from "./task.ts";
 
 export const BotState = z.enum(["idle", "busy", "draining", "offline"]);
@@ -35,6 +36,15 @@ export type BotPage = z.output<typeof BotPage>;
 export const ListBotsQuery = query({
   pool: poolParam,
   state: param(oneOf(BotState.options).optional()).describe("Only bots in this state."),
+  coolingOff: param(z.boolean().optional(), asFlag).describe(
+    "Only bots that are cooling off, or only those that are not.",
+  ),
+  dimension: repeated((pairs) => readNeeds(readPairs(pairs))).describe(
+    "Only bots that meet this need, such as `os:linux` or `cores:>=8`. Repeat it for each.",
+  ),
+  search: param(text.optional()).describe(
+    "Only bots that have each of these words somewhere in their name or in a `key=value` of their dimensions.",
+  ),
   ...pageParams,
 }).transform(reading(withPool));
 export type ListBotsQuery = z.output<typeof ListBotsQuery>;

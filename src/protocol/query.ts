@@ -3,6 +3,7 @@ import { fields, poolName, readBy, reading, readTags, type Tags, wholeNumber, wi
 import { Invalid, show } from "./invalid.ts";
 import { LIMITS } from "./limits.ts";
 import { emptyMap, readLabel } from "./names.ts";
+import { splitPair } from "./pairs.ts";
 
 /** Has the types of the schema inside, since a client writes a query from typed values. */
 type Param<S extends z.ZodType> = z.ZodReadonly<S>;
@@ -47,9 +48,9 @@ export function repeated<Out>(
 export function readPairs(texts: string[]): Record<string, string[]> {
   const pairs = emptyMap<string[]>();
   for (const text of texts) {
-    const colon = text.indexOf(":");
-    if (colon < 0) throw new Invalid(`must have the form key:value, not ${show(text)}`);
-    (pairs[text.slice(0, colon)] ??= []).push(text.slice(colon + 1));
+    const pair = splitPair(text, ":");
+    if (!pair) throw new Invalid(`must have the form key:value, not ${show(text)}`);
+    (pairs[pair[0]] ??= []).push(pair[1]);
   }
   return pairs;
 }
@@ -71,7 +72,7 @@ export const poolParam = param(poolName.optional()).describe(
   "The pool; `default` unless an id in the query names one.",
 );
 export const tagParam = repeated(readTagPairs).describe(
-  "`key:value`. Repeat it to ask for several tags at once.",
+  '`key:value`, or `"key":value` if the key has a colon. Repeat it to ask for several tags at once.',
 );
 const cursor = readBy((input) => readLabel(input, 8 * LIMITS.textChars), { type: "string" });
 export const pageParams = {

@@ -168,6 +168,23 @@ test("drain --wait, bots, stats, resume and bots --remove", async () => {
   expect(await json("bots")).toEqual([]);
 });
 
+test("bots filters by need and by words", async () => {
+  const { json, client, pool } = newFarm();
+  for (const cores of [4, 8])
+    await client.poll({ pool, bot: `mac-${cores}`, dimensions: { "hw:cores": cores }, waitSecs: 0 });
+  expect(await json("bots", "-d", "hw:cores>=8")).toMatchObject([{ bot: "mac-8" }]);
+  expect(await json("bots", "--search", "MAC cores=4")).toMatchObject([{ bot: "mac-4" }]);
+  expect(await json("bots", "--cooling-off")).toEqual([]);
+});
+
+test("tasks finds a tag whose key holds a sign", async () => {
+  const { json, submit } = newFarm();
+  const id = await submit({ tags: { "ci:stage": "build", "a=b": "c" } });
+  await submit({ tags: { ci: "stage:build", a: "b=c" } });
+  for (const tag of ["ci:stage=build", '"ci:stage":build', '"a=b"=c'])
+    expect(await json("tasks", "--tag", tag), tag).toMatchObject([{ id }]);
+});
+
 test("pool changes, shows, resets, lists and deletes", async () => {
   const { muster, json, pool } = newFarm();
   const settings = ["paused=True", "order=fair", "groups.py.dimensions.python=3.10", "groups.py.budget=1.5"];

@@ -111,6 +111,27 @@ describe.each([
     expect(ids).toEqual(tasks.map(({ id }) => id));
   });
 
+  test("the list and the events tell apart tags that differ only in where the key ends", async () => {
+    const { client, pool } = await setUp();
+    const all: Record<string, string>[] = [
+      { "ci:stage": "a:b" },
+      { "ci:stage:a": "b" },
+      { ci: "stage:a:b" },
+      { '"ci': 'stage":a:b' },
+    ];
+    for (const tags of all) {
+      let submitted!: Promise<{ tasks: { id: string }[] }>;
+      const onOpen = () => (submitted = client.submitBatch(all.map((tags) => ({ pool, tags }))));
+      for await (const { data } of client.events({ pool, tags }, { onOpen })) {
+        expect(data).toMatchObject({ tags });
+        break;
+      }
+      await submitted;
+      const { items } = await client.listTasks({ pool, tags });
+      expect([...new Set(items.map((task) => JSON.stringify(task.tags)))]).toEqual([JSON.stringify(tags)]);
+    }
+  });
+
   test("events go on after a cut, with none lost or repeated, even before the first", async () => {
     const { client, proxy, pool, submit } = await setUp();
     const stop = new AbortController();

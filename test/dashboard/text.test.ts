@@ -7,6 +7,10 @@ import { plainText } from "../../src/dashboard/terminal-text.ts";
 test.each([
   ["", {}],
   [" os = linux ,os:docker\n", { os: ["linux", "docker"] }],
+  [
+    "ci:stage = build hw:cores>=8 url:http://x?a=b",
+    { "ci:stage": ["build"], "hw:cores": [">=8"], url: ["http://x?a=b"] },
+  ],
   ["cores>=8 cores = <64 arch != arm64 gpu=*", { cores: [">=8", "<64"], arch: ["!arm64"], gpu: ["*"] }],
   [
     'os=linux | macos xcode="15 beta" constructor=a=b',

@@ -31,6 +31,35 @@ describe("a bot's record", () => {
     expect((await pool.stats()).bots).toMatchObject({ idle: 2, busy: 1, draining: 1, offline: 1 });
   });
 
+  it("is found by need, by words and by cooling off", async ({ pool }) => {
+    await pool.register("mac-1", { dimensions: { os: "macos", cores: 8, "ci:tier": "gold" } });
+    await pool.register("mac-2", { dimensions: { os: "macos", cores: 4 } });
+    await pool.register("big-1", { dimensions: { os: "linux", cores: 64 } });
+    await pool.fill(3, () => ({ dimensions: { id: "mac-2" }, maxAttempts: 1 }));
+    for (let faults = 0; faults < 3; faults++) {
+      const { lease } = await pool.take("mac-2", { dimensions: { os: "macos", cores: 4 } });
+      await bodyOf(pool.send.finish(lease, "bot_error"));
+    }
+    const found = {
+      "dimension=OS:macOS": "mac-1 mac-2",
+      "dimension=cores:>=8&dimension=cores:<64": "mac-1",
+      "dimension=id:mac-2|big-1": "big-1 mac-2",
+      'dimension="ci:tier":gold': "mac-1",
+      "dimension=os:mac": "",
+      "search=-1": "big-1 mac-1",
+      "search= OS = mac, -2": "mac-2",
+      "search=cores:6": "big-1",
+      "search=mac linux": "",
+      "search=mac&dimension=cores:8&state=idle": "mac-1",
+      coolingOff: "mac-2",
+      "coolingOff=false": "big-1 mac-1",
+    };
+    for (const [query, names] of Object.entries(found)) {
+      const bots = await pool.list("bots", `limit=1&${encodeURI(query)}`);
+      expect(bots.map(({ bot }) => bot).join(" "), query).toBe(names);
+    }
+  });
+
   it("goes offline after botTimeoutSecs, unless it holds a lease", async ({ pool }) => {
     await pool.configure({ botTimeoutSecs: 30 });
     await pool.submit();

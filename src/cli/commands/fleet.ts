@@ -1,7 +1,9 @@
 import { sleep } from "../../client/retry.ts";
 import type { Bot, BotState } from "../../protocol/index.ts";
+import { joinPair } from "../../protocol/pairs.ts";
 import { formatPairs, formatSpan, plural } from "../format.ts";
 import { forEachNamed, type ListOptions, printList } from "../listing.ts";
+import type { Dimensions } from "../program/values.ts";
 import { openClient } from "../server-address.ts";
 import { StatusLine } from "../status-line.ts";
 import { printFields, printTable } from "../table.ts";
@@ -54,14 +56,28 @@ function printBot(bot: Bot): void {
   });
 }
 
-export async function bots(
-  name: string | undefined,
-  options: Options & ListOptions & { state?: BotState; remove?: boolean },
-): Promise<void> {
-  const { pool, state, json } = options;
+interface BotsOptions extends Options, ListOptions {
+  state?: BotState;
+  coolingOff?: boolean;
+  dimension?: Dimensions;
+  search?: string;
+  remove?: boolean;
+}
+
+function listBots(options: BotsOptions): Promise<void> {
+  const { pool, state, coolingOff, search } = options;
+  const dimension = Object.entries(options.dimension ?? {}).flatMap(([key, needs]) =>
+    needs.map((need) => joinPair(key, need)),
+  );
+  const filter = { pool, state, coolingOff, dimension, search };
   const client = openClient();
-  if (name === undefined)
-    return printList("bots", options, (page) => client.listBots({ pool, state, ...page }), printBots);
+  return printList("bots", options, (page) => client.listBots({ ...filter, ...page }), printBots);
+}
+
+export async function bots(name: string | undefined, options: BotsOptions): Promise<void> {
+  if (name === undefined) return listBots(options);
+  const { pool, json } = options;
+  const client = openClient();
   if (!options.remove) return (json ? printJson : printBot)(await client.getBot(name, { pool }));
   await client.removeBot(name, { pool });
   if (!json) print(printable(`Removed the bot ${name}.`));

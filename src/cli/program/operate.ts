@@ -1,6 +1,15 @@
 import type { Command } from "commander";
 import type { BotState, Role } from "../../protocol/index.ts";
-import { duration, examples, jsonOption, limitOption, list, oneOf, poolOption } from "./values.ts";
+import {
+  dimensionOption,
+  duration,
+  examples,
+  jsonOption,
+  limitOption,
+  list,
+  oneOf,
+  poolOption,
+} from "./values.ts";
 
 const BOT_STATES: BotState[] = ["idle", "busy", "draining", "offline"];
 const ROLES: Role[] = ["read", "submit", "bot", "admin"];
@@ -50,10 +59,21 @@ export function declareOperatorCommands(program: Command): void {
     .argument("[name]", "the bot to show")
     .addOption(poolOption())
     .option("-s, --state <state>", BOT_STATES.join(", "), oneOf(BOT_STATES))
+    .option("--cooling-off", "only bots that are cooling off")
+    .addOption(dimensionOption())
+    .option("--search <words>", "only bots with these words in their name or dimensions")
     .addOption(limitOption())
     .option("--remove", "forget the named bot; what it runs counts as lost")
     .addOption(jsonOption())
-    .addHelpText("after", examples("muster bots --state offline", "muster bots mac-03 --remove"))
+    .addHelpText(
+      "after",
+      examples(
+        "muster bots --state offline",
+        "muster bots -d os=macos -d 'cores>=8'",
+        "muster bots --search rack-7",
+        "muster bots mac-03 --remove",
+      ),
+    )
     .action(async (name, options, command: Command) => {
       if (options.remove && name === undefined) command.error("error: --remove needs the bot's name");
       await (await fleet()).bots(name, options);

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import { splitPair } from "../../protocol/pairs.ts";
 
 /** Readers for the values of flags. Each refuses what it cannot read, and says what it expected. */
 
@@ -35,17 +36,19 @@ export function list(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(",").map((item) => item.trim())];
 }
 
-function splitPair(text: string, pattern: RegExp, example: string): [string, string] {
-  const parts = pattern.exec(text);
-  if (!parts?.[1]?.trim()) throw new InvalidArgumentError(`Write it as ${example}.`);
-  return [parts[1].trim(), parts[2]!];
+function checkPair([key, value]: string[] = [], example: string): [string, string] {
+  if (!key?.trim()) throw new InvalidArgumentError(`Write it as ${example}.`);
+  return [key.trim(), value!];
 }
 
 export type Dimensions = Record<string, string[]>;
 
 /** `os=linux`, and also `cores>=8` and `arch!=arm64`. A repeated key gathers its values. */
 export function dimension(text: string, earlier: Dimensions = {}): Dimensions {
-  const [name, rest] = splitPair(text, /^(.+?)((?:[=<>]|!=).*)$/s, "key=value, such as os=linux");
+  const [name, rest] = checkPair(
+    /^(.+?)((?:[=<>]|!=).*)$/s.exec(text)?.slice(1),
+    "key=value, such as os=linux",
+  );
   const key = name.toLowerCase();
   const value = rest.replace(/^=/, "").replace(/^!=/, "!");
   return { ...earlier, [key]: [...(Object.hasOwn(earlier, key) ? earlier[key]! : []), value] };
@@ -54,8 +57,10 @@ export function dimension(text: string, earlier: Dimensions = {}): Dimensions {
 export type Pairs = Record<string, string>;
 
 function tag(text: string, earlier: Pairs = {}): Pairs {
-  const pattern = text.includes("=") ? /^(.+?)=(.*)$/s : /^(.+?):(.*)$/s;
-  const [key, value] = splitPair(text, pattern, "key=value, such as branch=main");
+  const [key, value] = checkPair(
+    splitPair(text, "=") ?? splitPair(text, ":"),
+    "key=value, such as branch=main",
+  );
   return { ...earlier, [key]: value.trim() };
 }
 
@@ -63,7 +68,7 @@ function tag(text: string, earlier: Pairs = {}): Pairs {
 export function variable(text: string, earlier: Pairs = {}): Pairs {
   const here = process.env[text];
   const pair = here === undefined ? text : `${text}=${here}`;
-  const [name, value] = splitPair(pair, /^(.+?)=(.*)$/s, "NAME=value, or name a variable that is set");
+  const [name, value] = checkPair(splitPair(pair, "="), "NAME=value, or name a variable that is set");
   return { ...earlier, [name]: value };
 }
 

@@ -1,6 +1,6 @@
 import type { Page } from "../../protocol/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { normalizeName } from "../../protocol/names.ts";
+import { searchWords } from "../../protocol/search.ts";
 import type { Query } from "./route.ts";
 
 export const ROWS = 50;
@@ -37,13 +37,7 @@ export async function findRows<Item>(
 }
 
 /** Whether some of the texts hold each word that was typed. Undefined if nothing was. */
-export function wordFilter(typed = ""): ((texts: string[]) => boolean) | undefined {
-  const words = normalizeName(typed)
-    .replace(/\s*=\s*/g, "=")
-    .split(/[\s,]+/)
-    .filter(Boolean);
-  if (words.length === 0) return undefined;
-  const holds = (text: string, word: string): boolean =>
-    text.includes(word) || text.includes(word.replace(":", "="));
-  return (texts) => words.every((word) => texts.some((text) => holds(text, word)));
+export function wordFilter(typed?: string): ((texts: string[]) => boolean) | undefined {
+  const words = searchWords(typed);
+  return words.length > 0 ? (texts) => words.every((isIn) => texts.some(isIn)) : undefined;
 }

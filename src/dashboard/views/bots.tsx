@@ -1,12 +1,11 @@
 import type { VNode } from "preact";
 import type { Bot, BotState, Dimensions } from "../../protocol/index.ts";
-import { pairTexts } from "../pairs.ts";
 import { Search, Tabs } from "../parts/filters.tsx";
 import { Ago, Badge, BotLink, Chips, Meter, StateBadge } from "../parts/marks.tsx";
 import { Card, Command, Empty, Heading, Loaded } from "../parts/page.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
 import { useLive } from "../state/live.ts";
-import { findRows, wordFilter } from "../state/paging.ts";
+import { findRows } from "../state/paging.ts";
 import type { Place } from "../state/route.ts";
 import { useStats } from "../state/stats.ts";
 import { DrainOrResume, isCoolingOff } from "./actions.tsx";
@@ -65,17 +64,8 @@ export function BotsView({ pool, query }: Place): VNode {
   const counts = useStats(pool)?.bots;
   const live = useLive(
     (client, options) => {
-      const onlyCooling = query.state === "cooling";
-      const state = onlyCooling ? undefined : (query.state as BotState);
-      const hasWords = wordFilter(query.q);
-      const matches = (bot: Bot): boolean =>
-        (!onlyCooling || isCoolingOff(bot)) &&
-        (hasWords?.([bot.bot, ...pairTexts(ownDimensions(bot))]) ?? true);
-      return findRows(
-        (page) => client.listBots({ pool, state, ...page }, options),
-        query,
-        onlyCooling || hasWords ? matches : undefined,
-      );
+      const tab = query.state === "cooling" ? { coolingOff: true } : { state: query.state as BotState };
+      return findRows((page) => client.listBots({ pool, ...tab, search: query.q, ...page }, options), query);
     },
     [query],
   );

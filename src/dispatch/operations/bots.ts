@@ -8,10 +8,12 @@ import {
   nearest,
   Problem,
 } from "../../protocol/index.ts";
+import { searchWords, type WordTest } from "../../protocol/search.ts";
 import { parseLane } from "../../rules/lane.ts";
+import { matches } from "../../rules/match.ts";
 import { stateOf } from "../insight/fleet.ts";
 import { readAll } from "../insight/read-all.ts";
-import type { Bot } from "../mirror/types.ts";
+import type { Bot, Kind } from "../mirror/types.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { toAmount, toTime, toTimeOrNull } from "../units.ts";
@@ -57,9 +59,38 @@ export function noSuchBot({ name: pool, mirror }: Pool, name: string): Problem {
   return new Problem("not_found", `The pool "${pool}" has no bot ${JSON.stringify(name)}: ${hint}`);
 }
 
+/** Bots of a kind share their dimensions, so those are searched once, and each name only for what is left. */
+function searchFor(typed: string | undefined): (bot: Bot) => boolean {
+  const words = searchWords(typed);
+  if (words.length === 0) return () => true;
+  const leftByKind = new Map<Kind, WordTest[]>();
+  return ({ name, kind }) => {
+    if (!leftByKind.has(kind)) {
+      const pairs = Object.entries(kind.profile.has).flatMap(([key, values]) =>
+        values.map((value) => `${key}=${value}`),
+      );
+      const text = pairs.join(" ");
+      leftByKind.set(
+        kind,
+        words.filter((isIn) => !isIn(text)),
+      );
+    }
+    return leftByKind.get(kind)!.every((isIn) => isIn(name));
+  };
+}
+
+function filterOf({ state, coolingOff, dimension = {}, search }: ListBotsQuery): (bot: Bot) => boolean {
+  const isFound = searchFor(search);
+  return (bot) =>
+    (state === undefined || stateOf(bot) === state) &&
+    (coolingOff === undefined || bot.coolingOff === coolingOff) &&
+    matches(dimension, bot.kind.profile.has, bot.name) &&
+    isFound(bot);
+}
+
 export async function listBots(scheduler: Scheduler, query: ListBotsQuery): Promise<BotPage> {
   const pool = await scheduler.syncedPool(query.pool);
-  const wanted = [...pool.mirror.bots.values()].filter((bot) => !query.state || stateOf(bot) === query.state);
+  const wanted = [...pool.mirror.bots.values()].filter(filterOf(query));
   const { items, nextCursor } = pageOfKeys(
     wanted.map((bot) => bot.name),
     query,
