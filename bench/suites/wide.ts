@@ -1,14 +1,22 @@
-// Looks for slow spots: every route and command, then shapes that nothing was tuned to.
+// Looks for slow spots: every route, command and view, then shapes that nothing was tuned to.
 // BENCH_ONLY=pools,queues runs only those scenes.
 import { printTable, sized } from "../support/figures.ts";
 import { startMuster, using } from "../support/systems.ts";
+import { everyCommand } from "../wide/every-command.ts";
 import { everyRoute } from "../wide/every-route.ts";
+import { everyView } from "../wide/every-view.ts";
 import * as odd from "../wide/odd-shapes.ts";
 import { Probe, PROBE_COLUMNS } from "../wide/probe.ts";
 
+async function everything(probe: Probe, tasks: number, bots: number): Promise<void> {
+  const subjects = await everyRoute(probe, tasks, bots);
+  await everyCommand(probe, subjects);
+  await everyView(probe, subjects);
+}
+
 const SCENES: Record<string, [title: string, (probe: Probe) => Promise<void>]> = {
-  small: ["1,000 tasks and 10 bots", (probe) => everyRoute(probe, 1000, 10)],
-  large: ["1,000,000 tasks and 10,000 bots", (probe) => everyRoute(probe, sized(1_000_000), sized(10_000))],
+  small: ["1,000 tasks and 10 bots", (probe) => everything(probe, 1000, 10)],
+  large: ["1,000,000 tasks and 10,000 bots", (probe) => everything(probe, sized(1_000_000), sized(10_000))],
   payloads: ["payloads of 250 KB", odd.payloads],
   tags: ["64 tags on each task, all different", odd.tags],
   dimensions: ["100 dimensions", odd.dimensions],

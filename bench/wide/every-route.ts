@@ -1,13 +1,11 @@
-// Every route and command, on a pool of a given size.
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
-import { BIN } from "../../test/cli/bin.ts";
-import { cleanEnv } from "../../test/support/process.ts";
+// Every route, on a pool of a given size.
+import { ACCESS } from "../../src/server/access.ts";
 import { ask, type Json } from "../support/connection.ts";
 import { ROUNDS } from "../support/figures.ts";
 import { enlist } from "../support/pools.ts";
 import { OVERLAPPING, taskJson } from "../support/shapes.ts";
 import { Workload } from "../support/workload.ts";
+import { checkAllTimed } from "./coverage.ts";
 import type { Probe } from "./probe.ts";
 
 const task = JSON.parse(taskJson(OVERLAPPING, 0));
@@ -37,8 +35,7 @@ async function lifeOfTask(probe: Probe): Promise<string[]> {
   return idsOf(taken);
 }
 
-async function searches(probe: Probe): Promise<void> {
-  const [{ id: queue }] = (await ask(probe.muster, "GET", "/v1/queues?limit=1")).items;
+async function searches(probe: Probe, queue: string): Promise<void> {
   for (const filter of [
     "limit=1000",
     "tag=no:such",
@@ -55,6 +52,8 @@ async function searches(probe: Probe): Promise<void> {
     "queues?limit=1000",
     "bots?limit=1000",
     "bots?state=offline",
+    "bots?search=no-such",
+    "bots?dimension=tool:t7",
     "backlog?dimension=os:linux",
     "history",
     "stats/series",
@@ -89,36 +88,43 @@ async function administration(probe: Probe): Promise<void> {
   );
 }
 
-async function commandLine(probe: Probe, finished: string): Promise<void> {
-  const env = cleanEnv({ MUSTER_URL: probe.muster.url, MUSTER_TOKEN: probe.muster.token });
-  for (const command of [
-    "stats",
-    "bots",
-    "tasks",
-    "pool",
-    "drain bot-0",
-    "resume bot-0",
-    "explain ID",
-    "logs ID",
-    "wait ID",
-    "cancel ID",
-    "retry ID",
-  ]) {
-    const args = [BIN, ...command.replace("ID", finished).split(" ")];
-    await probe.time(`\`muster ${command}\``, () =>
-      promisify(execFile)(process.execPath, args, { env, maxBuffer: Infinity }),
-    );
-  }
+/** From asking for a stream to its first event: one that is sent again, or one that a submit brings about. */
+async function events({ muster }: Probe, lastId?: string): Promise<void> {
+  const headers = { authorization: `Bearer ${muster.token}`, ...(lastId && { "last-event-id": lastId }) };
+  const { body } = await fetch(`${muster.url}/v1/events?tag=seen:yes`, { headers });
+  if (!lastId) await ask(muster, "POST", "/v1/tasks", { ...task, tags: { seen: "yes" } });
+  for await (const text of body!.pipeThrough(new TextDecoderStream()))
+    if (text.includes("event: task")) return;
+  throw new Error("The stream ended with no event.");
 }
 
-export async function everyRoute(probe: Probe, tasks: number, bots: number): Promise<void> {
+async function streamsAndPages(probe: Probe): Promise<void> {
+  await probe.time("`GET /v1/events`, to the event of a new task", () => events(probe));
+  await probe.time("`GET /v1/events`, resumed from the oldest, by a rare tag", () => events(probe, "0"));
+  const download = async (path: string): Promise<string> => (await fetch(probe.muster.url + path)).text();
+  const [html] = await probe.time("`GET /`", () => download("/"));
+  await probe.time("`GET /assets/{}`, the script", () => download(/src="\.(.*?)"/.exec(html!)![1]!));
+  for (const path of ["/openapi.json", "/docs"]) await probe.time(`\`GET ${path}\``, () => download(path));
+}
+
+/** What the commands and views are pointed at. */
+export interface Subjects {
+  finished: string;
+  queued: string;
+  queue: string;
+}
+
+export async function everyRoute(probe: Probe, tasks: number, bots: number): Promise<Subjects> {
   await probe.once("Submitting them", () => new Workload(probe.muster, OVERLAPPING).preload(tasks));
   await probe.once("Each bot's first poll", () =>
     enlist(probe.muster, bots, (n) => JSON.parse(`{${OVERLAPPING.bot(n)}}`)),
   );
   await probe.questions(task);
+  const [{ id: queued, queue }] = (await ask(probe.muster, "GET", "/v1/tasks?state=queued&limit=1")).items;
   const [finished] = await lifeOfTask(probe);
-  await searches(probe);
+  await searches(probe, queue);
+  await streamsAndPages(probe);
   await administration(probe);
-  await commandLine(probe, finished!);
+  checkAllTimed(probe, Object.keys(ACCESS));
+  return { finished: finished!, queued, queue };
 }

@@ -1,15 +1,8 @@
-import { spawnSync } from "node:child_process";
-import { type Browser, chromium, type BrowserContextOptions, type Page } from "playwright-core";
+import type { Browser, BrowserContextOptions, Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { launchBrowser } from "./chromium.ts";
 
 const PATIENCE_MS = 30_000;
-
-/** Chromium from PATH, or else an installed Google Chrome. */
-export function launchBrowser(): Promise<Browser> {
-  const onPath = spawnSync("/bin/sh", ["-c", "command -v chromium"], { encoding: "utf8" }).stdout.trim();
-  const program = onPath ? { executablePath: onPath } : { channel: "chrome" };
-  return chromium.launch({ ...program, args: ["--disable-gpu", "--disable-quic"] });
-}
 
 /** One browser for the file. A test fails if its page throws, or does what the security policy forbids. */
 export function sharedBrowser() {
