@@ -21,6 +21,7 @@ const SCENES: Record<string, [title: string, (probe: Probe) => Promise<void>]> =
   tags: ["64 tags on each task, all different", odd.tags],
   dimensions: ["100 dimensions", odd.dimensions],
   hostnames: ["a different hostname on each bot, and 100 queues that all match", odd.hostnames],
+  followers: ["1,000 readers of events", odd.followers],
   dependencies: ["deep and wide dependencies", odd.dependencies],
   pools: ["500 pools", odd.pools],
   queues: ["a bot that matches nearly 100,000 queues", odd.queues],

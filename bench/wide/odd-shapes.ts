@@ -1,6 +1,8 @@
 // Pools in shapes that the usual benchmarks do not have.
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ask, repeat } from "../support/connection.ts";
+import { request } from "undici";
+import { ask, type Connection, openConnections, repeat } from "../support/connection.ts";
 import { ROUNDS, sized } from "../support/figures.ts";
 import { enlist, submitMany, untilCounts } from "../support/pools.ts";
 import type { Probe } from "./probe.ts";
@@ -14,6 +16,31 @@ const fill = (probe: Probe, count: number, task: (n: number) => object, batch?: 
   probe.once(`Submitting ${count}`, () => submitMany(probe.muster, count, task, batch));
 const staff = (probe: Probe, count: number, poll: (n: number) => object): Promise<void> =>
   probe.once(`Registering ${count} bots`, () => enlist(probe.muster, count, poll));
+
+const oneByOne = (probe: Probe, note: string, task: (n: number) => object): Promise<unknown> =>
+  probe.time(`100 single tasks ${note}`, async (round) => {
+    for (let n = 0; n < 100; n++) await ask(probe.muster, "POST", "/v1/tasks", task(round * 100 + n));
+  });
+
+/** Each bot waits for one task. */
+async function whileParked(
+  { muster }: Probe,
+  pool: string,
+  bots: number,
+  dimensions: (n: number) => object,
+  work: () => Promise<void>,
+): Promise<void> {
+  const connections: Connection[] = [];
+  while (connections.length < bots) {
+    for (const connection of await openConnections(muster, Math.min(250, bots - connections.length))) {
+      const n = connections.push(connection) - 1;
+      const poll = { pool, bot: `bot-${n}`, dimensions: dimensions(n), waitSecs: 300 };
+      connection.post("/v1/poll", poll).catch(() => {});
+    }
+  }
+  while ((await ask(muster, "GET", `/v1/stats?pool=${pool}`)).pools[0].bots.idle < bots) await sleep(100);
+  await work().finally(() => connections.forEach((connection) => connection.close()));
+}
 
 export async function payloads(probe: Probe): Promise<void> {
   const task = { payload: "x".repeat(250_000), tags: { size: "large" } };
@@ -55,7 +82,50 @@ export async function hostnames(probe: Probe): Promise<void> {
   await probe.time("100 new queues", (round) =>
     submitMany(probe.muster, 100, (n) => ({ dimensions: { disk: `>${round * 100 + n}` } })),
   );
+  await probe.time("100 new queues, each for one hostname", (round) =>
+    submitMany(probe.muster, 100, (n) => ({ dimensions: { hostname: `host-${round * 100 + n}` } })),
+  );
+  await probe.route("GET /v1/stats", undefined, [], "with those queues");
   await probe.once("Idle for 3 s", () => sleep(3000));
+
+  const bot = (n: number): object => ({ os: "linux", hostname: `host-${n}`, rack: n % 1000 });
+  await whileParked(probe, "parked", sized(5000), bot, async () => {
+    await oneByOne(probe, "that any parked bot may run", () => ({ pool: "parked", ...linux }));
+    await oneByOne(probe, "that prefer one hostname each", (n) => ({
+      pool: "parked",
+      prefer: [{ hostname: `host-${1000 + n}` }],
+    }));
+    await oneByOne(probe, "that need one of 1,000 racks", (n) => ({
+      pool: "parked",
+      dimensions: { rack: n },
+    }));
+    await oneByOne(probe, "that compare racks", () => ({ pool: "parked", dimensions: { rack: ">=0" } }));
+  });
+}
+
+export async function followers(probe: Probe): Promise<void> {
+  const { url, token } = probe.muster;
+  const ending = new AbortController();
+  setMaxListeners(0, ending.signal);
+  const follow = async (query: string): Promise<void> => {
+    const headers = { authorization: `Bearer ${token}` };
+    const { body } = await request(`${url}/v1/events?${query}`, { headers, signal: ending.signal });
+    body.on("error", () => {}).resume();
+  };
+  const load = async (who: string): Promise<void> => {
+    const task = (n: number): object => ({ name: "test", tags: { build: `${n % 1000}` } });
+    await oneByOne(probe, `followed by ${who}`, task);
+    await probe.time("5,000 tasks in batches", async () => {
+      await submitMany(probe.muster, 5000, task);
+      await sleep(500);
+    });
+  };
+  await load("nobody");
+  for (let n = 0; n < sized(1000); n++) await follow(`tag=build:${n}`);
+  await load("1,000 readers of one tag each");
+  for (let n = 0; n < sized(50); n++) await follow("");
+  await load("those, and 50 readers of all");
+  ending.abort();
 }
 
 export async function dependencies(probe: Probe): Promise<void> {
