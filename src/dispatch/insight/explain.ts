@@ -25,8 +25,8 @@ function* competingLanes(mirror: Mirror, queue: Queue): Generator<string> {
   for (const lane of queue.lanes) yield lane.id;
   const pinned = (queue.pinnedTo ?? []).flatMap((name) => mirror.bots.get(name) ?? []);
   for (const bot of pinned) for (const lane of mirror.ownLanes(bot.kind, bot.name)) yield lane.id;
-  for (const kind of queue.pinnedTo ? pinned.map((bot) => bot.kind) : queue.kinds)
-    if (kind.liveBots > 0) yield* kind.lanes;
+  const families = queue.pinnedTo ? pinned.map((bot) => bot.kind.family) : mirror.matching.familiesOf(queue);
+  for (const family of families) if (family.liveBots > 0) yield* family.lanes;
 }
 
 function rivalsOf(mirror: Mirror, queue: Queue): string[] {

@@ -12,8 +12,8 @@ export function stateOf(bot: Bot): BotState {
 
 /** One live bot for each group of those that look alike, with how many it stands for. */
 export function* liveCohorts(mirror: Mirror): Generator<[sample: Bot, count: number]> {
-  for (const kind of mirror.matching.kinds.values()) {
-    for (const cohort of kind.cohorts.values()) yield [cohort.values().next().value!, cohort.size];
+  for (const family of mirror.matching.families.all()) {
+    for (const cohort of family.cohorts.values()) yield [cohort.values().next().value!, cohort.size];
   }
 }
 

@@ -4,35 +4,47 @@ import { type Dimensions, isLiteral, matches, meetsNeed } from "../../rules/matc
 import { isKeptFrom } from "../../rules/profile.ts";
 import { literalsOf } from "../mirror/matching.ts";
 import type { Mirror } from "../mirror/mirror.ts";
-import type { Kind } from "../mirror/types.ts";
+import type { Family } from "../mirror/types.ts";
 import { counted, listed, needText, quote } from "./words.ts";
 
-const liveKinds = (mirror: Mirror): Kind[] =>
-  [...mirror.matching.kinds.values()].filter((kind) => kind.liveBots > 0);
-const liveNames = (kind: Kind): string[] =>
-  [...kind.cohorts.values()].flatMap((cohort) => [...cohort].map((bot) => bot.name));
-
-function valuesInFleet(kinds: Kind[], key: string): Set<string> {
-  return new Set(kinds.flatMap((kind) => (key === "id" ? liveNames(kind) : (kind.profile.has[key] ?? []))));
+/** Each family's bots meet each of these needs alike. */
+function liveFamilies({ matching: { families } }: Mirror, needs: Dimensions): Family[] {
+  families.tellApartBy(needs);
+  return [...families.all()].filter((family) => family.liveBots > 0);
 }
 
-function countMeeting(mirror: Mirror, kinds: Kind[], key: string, need: string): number {
+const liveNames = (family: Family): string[] =>
+  [...family.cohorts.values()].flatMap((cohort) => [...cohort].map((bot) => bot.name));
+
+function valuesInFleet({ bots }: Mirror, key: string): Set<string> {
+  const values = new Set<string>();
+  for (const { live, name, kind } of bots.values())
+    if (live) for (const value of key === "id" ? [name] : (kind.profile.has[key] ?? [])) values.add(value);
+  return values;
+}
+
+function countMeeting(mirror: Mirror, families: Family[], key: string, need: string): number {
   if (key !== "id")
-    return kinds.reduce((sum, kind) => sum + (meetsNeed(need, kind.profile.has[key]) ? kind.liveBots : 0), 0);
-  const names = literalsOf(need)?.filter((name) => mirror.bots.get(name)?.live) ?? kinds.flatMap(liveNames);
+    return families.reduce(
+      (sum, { profile, liveBots }) => sum + (meetsNeed(need, profile.has[key]) ? liveBots : 0),
+      0,
+    );
+  const names =
+    literalsOf(need)?.filter((name) => mirror.bots.get(name)?.live) ?? families.flatMap(liveNames);
   return names.filter((name) => meetsNeed(need, [name])).length;
 }
 
-function closeKeys(kinds: Kind[], key: string): string[] {
+function closeKeys({ matching }: Mirror, key: string): string[] {
   const keys = new Set(["id"]);
-  for (const kind of kinds) for (const each in kind.profile.has) keys.add(each);
+  for (const { liveBots, profile } of matching.kinds.values())
+    if (liveBots.size > 0) for (const each in profile.has) keys.add(each);
   return nearest(key, keys);
 }
 
 /** Close values for the key or, where no bot has the key at all, close keys. */
-function closeSpellings(kinds: Kind[], key: string, need: string): string[] {
-  const values = valuesInFleet(kinds, key);
-  if (values.size === 0) return closeKeys(kinds, key);
+function closeSpellings(mirror: Mirror, key: string, need: string): string[] {
+  const values = valuesInFleet(mirror, key);
+  if (values.size === 0) return closeKeys(mirror, key);
   return [
     ...new Set(
       need
@@ -47,23 +59,23 @@ function closeSpellings(kinds: Kind[], key: string, need: string): string[] {
 const MOST_SUGGESTED = 5;
 
 export function reportNeeds(mirror: Mirror, needs: Dimensions): NeedReport[] {
-  const kinds = liveKinds(mirror);
+  const families = liveFamilies(mirror, needs);
   let unmet = 0;
   return Object.entries(needs).flatMap(([key, values]) =>
     values.map((value) => {
-      const bots = countMeeting(mirror, kinds, key, value);
+      const bots = countMeeting(mirror, families, key, value);
       return {
         key,
         value,
         bots,
-        nearest: bots === 0 && unmet++ < MOST_SUGGESTED ? closeSpellings(kinds, key, value) : [],
+        nearest: bots === 0 && unmet++ < MOST_SUGGESTED ? closeSpellings(mirror, key, value) : [],
       };
     }),
   );
 }
 
-function unmetSentence(kinds: Kind[], { key, value, nearest: [close] }: NeedReport): string {
-  const values = [...valuesInFleet(kinds, key)];
+function unmetSentence(mirror: Mirror, { key, value, nearest: [close] }: NeedReport): string {
+  const values = [...valuesInFleet(mirror, key)];
   if (values.length === 0) {
     const fix = close ? `did you mean ${quote(close)}?` : "start a bot that has it, or drop the need.";
     return `No live bot has the dimension ${quote(key)}: ${fix}`;
@@ -74,15 +86,19 @@ function unmetSentence(kinds: Kind[], { key, value, nearest: [close] }: NeedRepo
 }
 
 /** For each need, how many bots fail that one alone. */
-function botsShortOfOne(kinds: Kind[], reports: NeedReport[], needs: Dimensions): Map<NeedReport, number> {
+function botsShortOfOne(
+  families: Family[],
+  reports: NeedReport[],
+  needs: Dimensions,
+): Map<NeedReport, number> {
   const counts = new Map<NeedReport, number>();
-  for (const kind of kinds) {
-    for (const name of needs.id ? liveNames(kind) : [""]) {
+  for (const family of families) {
+    for (const name of needs.id ? liveNames(family) : [""]) {
       const failed = reports.filter(
-        ({ key, value }) => !meetsNeed(value, key === "id" ? [name] : kind.profile.has[key]),
+        ({ key, value }) => !meetsNeed(value, key === "id" ? [name] : family.profile.has[key]),
       );
       if (failed.length === 1)
-        counts.set(failed[0]!, (counts.get(failed[0]!) ?? 0) + (needs.id ? 1 : kind.liveBots));
+        counts.set(failed[0]!, (counts.get(failed[0]!) ?? 0) + (needs.id ? 1 : family.liveBots));
     }
   }
   return counts;
@@ -90,13 +106,13 @@ function botsShortOfOne(kinds: Kind[], reports: NeedReport[], needs: Dimensions)
 
 /** Why no live bot serves these needs, in a pool that has live bots. */
 export function mismatchSentence(mirror: Mirror, needs: Dimensions, reports: NeedReport[]): string {
-  const kinds = liveKinds(mirror);
+  const families = liveFamilies(mirror, needs);
   const unmet = reports.find((report) => report.bots === 0);
-  if (unmet) return unmetSentence(kinds, unmet);
-  const kept = kinds.find(
-    (kind) =>
-      isKeptFrom(needs, kind.profile) &&
-      liveNames(kind).some((name) => matches(needs, kind.profile.has, name)),
+  if (unmet) return unmetSentence(mirror, unmet);
+  const kept = families.find(
+    (family) =>
+      isKeptFrom(needs, family.profile) &&
+      liveNames(family).some((name) => matches(needs, family.profile.has, name)),
   );
   if (kept) {
     const keys = new Intl.ListFormat("en", { type: "disjunction" }).format(
@@ -104,7 +120,7 @@ export function mismatchSentence(mirror: Mirror, needs: Dimensions, reports: Nee
     );
     return `The live bots that meet its needs take only tasks that ask for ${keys}: add that need, or start a bot without onlyFor.`;
   }
-  const [best] = [...botsShortOfOne(kinds, reports, needs)].sort((left, right) => right[1] - left[1]);
+  const [best] = [...botsShortOfOne(families, reports, needs)].sort((left, right) => right[1] - left[1]);
   const rarest = reports.reduce((left, right) => (right.bots < left.bots ? right : left));
   const fix = best
     ? `drop ${needText(best[0].key, best[0].value)} and ${counted(best[1], "bot")} would match`

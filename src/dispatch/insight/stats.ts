@@ -1,14 +1,15 @@
 import type { Minute } from "../../engine/wire/reads.ts";
 import type { GroupStats, Percentiles, PoolStats, Series } from "../../protocol/index.ts";
+import { type Dimensions, matches } from "../../rules/match.ts";
 import { waitOfBucket } from "../../rules/wait-buckets.ts";
 import type { Mirror } from "../mirror/mirror.ts";
+import type { Bot } from "../mirror/types.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { toAmount, toMs, toSecs, toTime } from "../units.ts";
 import { startableInPool } from "./backlog.ts";
 import { capacityOf, countBots, fleetCapacity, liveCohorts } from "./fleet.ts";
 import { countQueues, describeQueues, isStranded } from "./queues.ts";
-import { matches } from "../../rules/match.ts";
 
 const DEEPEST = 100;
 /** The oldest task is looked for in the deepest queues, and in this many that have been open longest. */
@@ -38,14 +39,22 @@ function percentilesOf(minutes: Minute[]): Percentiles | null {
   return total === 0 ? null : { p50: at(0.5), p95: at(0.95), p99: at(0.99) };
 }
 
+/** The live bots whose own dimensions meet a group's, with how many each stands for. */
+function* botsMeeting(mirror: Mirror, dimensions: Dimensions): Generator<[sample: Bot, count: number]> {
+  mirror.matching.families.tellApartBy(dimensions);
+  const meets = (bot: Bot): boolean => matches(dimensions, bot.kind.profile.has, bot.name);
+  if (dimensions.id) {
+    for (const bot of mirror.bots.values()) if (bot.live && meets(bot)) yield [bot, 1];
+  } else for (const cohort of liveCohorts(mirror)) if (meets(cohort[0])) yield cohort;
+}
+
 function groupStats(mirror: Mirror): GroupStats[] {
-  const cohorts = mirror.policy.groups.length === 0 ? [] : [...liveCohorts(mirror)];
   return Object.entries(mirror.settings.groups).map(([name, { of, maxRunning, budget }], index) => {
     const { running, used } = mirror.gates.usage[index]!;
-    const { dimensions } = mirror.policy.groups[index]!;
-    const members = cohorts.filter(([bot]) =>
-      of === "bots" ? bot.groups.includes(index) : matches(dimensions, bot.kind.profile.has, bot.name),
-    );
+    const members =
+      of === "bots"
+        ? [...liveCohorts(mirror)].filter(([bot]) => bot.groups.includes(index))
+        : [...botsMeeting(mirror, mirror.policy.groups[index]!.dimensions)];
     const bots = members.reduce((sum, [, count]) => sum + count, 0);
     const capacity = toAmount(members.reduce((sum, [bot, count]) => sum + capacityOf(bot) * count, 0));
     return { name, bots, running, capacity, used: toAmount(used), maxRunning, budget };

@@ -1,14 +1,14 @@
-// Which kinds of bot match which queues, kept up as either come and go, and found through an index of values.
+// Which families of bot match which queues, kept up as either come and go, and found through an index of values.
 import { type Dimensions, isLiteral, matches } from "../../rules/match.ts";
-import { type Profile, isKeptFrom } from "../../rules/profile.ts";
+import { isKeptFrom } from "../../rules/profile.ts";
 import { bare, digestOf, spell } from "../digest.ts";
+import { Families } from "./families.ts";
 import { MultiMap } from "./multimap.ts";
-import type { Kind, Lane, Queue } from "./types.ts";
+import { topicOf } from "./topics.ts";
+import type { Family, Kind, Lane, Queue } from "./types.ts";
 
-/** The anchor of a queue that names no value, which every kind must try. */
+/** The anchor of a queue that names no value, which every family must try. */
 const ANY = "";
-
-const valueKey = (key: string, value: string): string => `${key}\n${value}`;
 
 /** The values of which a bot must have one, if the need only lists values. */
 export function literalsOf(need: string): string[] | undefined {
@@ -18,27 +18,27 @@ export function literalsOf(need: string): string[] | undefined {
 
 export const namesIn = (needs: Dimensions): string[] | undefined => needs.id?.map(literalsOf).find(Boolean);
 
-function valuesOf({ has }: Profile): string[] {
+function valuesOf({ profile }: Family): string[] {
   return [
     ANY,
-    ...Object.entries(has).flatMap(([key, values]) => values.map((value) => valueKey(key, value))),
+    ...Object.entries(profile.has).flatMap(([key, values]) => values.map((value) => topicOf(key, value))),
   ];
 }
 
-const fits = (queue: Queue, { profile }: Kind): boolean =>
+const fits = (queue: Queue, { profile }: Family): boolean =>
   matches(queue.shared, profile.has, "") && !isKeptFrom(queue.needs, profile);
 
 export class Matching {
   readonly kinds = new Map<string, Kind>();
+  readonly families = new Families({
+    added: (family) => this.#addFamily(family),
+    removed: (family) => this.#removeFamily(family),
+  });
   readonly queues = new Map<string, Queue>();
   readonly pinnedQueues = new MultiMap<string, Queue>();
-  readonly #kindsByValue = new MultiMap<string, Kind>();
+  readonly #familiesByValue = new MultiMap<string, Family>();
   readonly #queuesByAnchor = new MultiMap<string, Queue>();
   readonly #plainKinds = new WeakMap<Dimensions, Kind>();
-
-  kindsWith(key: string, value: string): ReadonlySet<Kind> {
-    return this.#kindsByValue.of(valueKey(key, value));
-  }
 
   /** The kind of a polling bot. Give it back with `releaseKind`. */
   holdKindOf(has: Dimensions, onlyFor: string[]): Kind {
@@ -54,7 +54,8 @@ export class Matching {
   }
 
   holdKind(digest: string, text: string): Kind {
-    const kind = this.kinds.get(digest) ?? this.#addKind(digest, text);
+    let kind = this.kinds.get(digest);
+    if (!kind) this.kinds.set(digest, (kind = this.families.addKind(digest, text)));
     kind.users++;
     return kind;
   }
@@ -62,106 +63,114 @@ export class Matching {
   releaseKind(kind: Kind): void {
     if (--kind.users > 0) return;
     this.kinds.delete(kind.digest);
-    for (const value of valuesOf(kind.profile)) {
-      this.#kindsByValue.remove(value, kind);
-      for (const queue of this.#queuesByAnchor.of(value)) queue.kinds.delete(kind);
-    }
+    this.families.removeKind(kind);
   }
 
-  #addKind(digest: string, text: string): Kind {
-    const { has, onlyFor } = JSON.parse(text) as Profile;
-    const kind: Kind = {
-      digest,
-      text,
-      profile: { has: bare(has), onlyFor },
-      users: 0,
-      lanes: new Set(),
-      personalLanes: new Set(),
-      cohorts: new MultiMap(),
-      liveBots: 0,
-    };
-    this.kinds.set(digest, kind);
-    for (const value of valuesOf(kind.profile)) {
-      this.#kindsByValue.add(value, kind);
-      for (const queue of this.#queuesByAnchor.of(value)) {
-        if (!fits(queue, kind)) continue;
-        queue.kinds.add(kind);
-        for (const lane of queue.lanes) offer(lane, kind);
-      }
-    }
-    return kind;
-  }
-
-  /** The values of the need that the fewest kinds meet. */
-  #anchorsFor(needs: Dimensions): string[] {
-    let best = [ANY];
-    let fewest = Infinity;
-    for (const [key, values] of Object.entries(needs)) {
-      for (const need of values) {
-        const anchors = literalsOf(need)?.map((value) => valueKey(key, value));
-        const count =
-          anchors?.reduce((sum, anchor) => sum + this.#kindsByValue.of(anchor).size, 0) ?? Infinity;
-        if (count < fewest) [best, fewest] = [anchors!, count];
-      }
-    }
-    return best;
-  }
-
-  /** The queue with these needs. One that the pool does not have is matched now, and not kept up. */
+  /** The queue with these needs, whether or not the pool has it. */
   queueFor(hash: string, needs: Dimensions): Queue {
     const known = this.queues.get(hash);
     if (known) return known;
     const shared = bare(needs);
     delete shared.id;
-    const pinnedTo = namesIn(needs);
-    const anchors = pinnedTo ? [] : this.#anchorsFor(shared);
-    const queue: Queue = {
+    return {
       hash,
       needs,
       shared,
       personal: "id" in needs,
-      pinnedTo,
-      anchors,
-      kinds: new Set(),
+      pinnedTo: namesIn(needs),
+      anchors: [],
+      families: new Set(),
       lanes: new Set(),
     };
-    for (const anchor of anchors) {
-      for (const kind of this.#kindsByValue.of(anchor)) if (fits(queue, kind)) queue.kinds.add(kind);
-    }
-    return queue;
+  }
+
+  /** Those that meet a queue's needs but for `id`. It must not be pinned: such a queue finds its bots by name. */
+  familiesOf(queue: Queue): ReadonlySet<Family> {
+    const known = this.queues.get(queue.hash);
+    if (known) return known.families;
+    this.families.tellApartBy(queue.shared);
+    return this.#match(queue, this.#anchorsFor(queue.shared));
   }
 
   addQueue(hash: string, needs: Dimensions): void {
     const queue = this.queueFor(hash, needs);
     this.queues.set(hash, queue);
+    if (queue.pinnedTo) {
+      for (const name of queue.pinnedTo) this.pinnedQueues.add(name, queue);
+      return;
+    }
+    this.families.hold(queue.shared);
+    queue.anchors = this.#anchorsFor(queue.shared);
+    queue.families = this.#match(queue, queue.anchors);
     for (const anchor of queue.anchors) this.#queuesByAnchor.add(anchor, queue);
-    for (const name of queue.pinnedTo ?? []) this.pinnedQueues.add(name, queue);
   }
 
   /** Its lanes must have been closed. */
   removeQueue(queue: Queue): void {
     this.queues.delete(queue.hash);
     for (const anchor of queue.anchors) this.#queuesByAnchor.remove(anchor, queue);
-    for (const name of queue.pinnedTo ?? []) this.pinnedQueues.remove(name, queue);
+    if (queue.pinnedTo) for (const name of queue.pinnedTo) this.pinnedQueues.remove(name, queue);
+    else this.families.release(queue.shared);
   }
 
   openLane(lane: Lane): void {
     lane.queue.lanes.add(lane);
-    for (const kind of lane.queue.kinds) offer(lane, kind);
+    for (const family of lane.queue.families) offer(lane, family);
   }
 
   closeLane(lane: Lane): void {
     lane.queue.lanes.delete(lane);
-    for (const kind of lane.queue.kinds) {
-      if (lane.queue.personal) kind.personalLanes.delete(lane);
-      else kind.lanes.delete(lane.id);
-      kind.laneList = undefined;
+    for (const family of lane.queue.families) {
+      if (lane.queue.personal) family.personalLanes.delete(lane);
+      else family.lanes.delete(lane.id);
+      family.laneList = undefined;
     }
+  }
+
+  #addFamily(family: Family): void {
+    for (const value of valuesOf(family)) {
+      this.#familiesByValue.add(value, family);
+      for (const queue of this.#queuesByAnchor.of(value)) {
+        if (!fits(queue, family)) continue;
+        queue.families.add(family);
+        for (const lane of queue.lanes) offer(lane, family);
+      }
+    }
+  }
+
+  #removeFamily(family: Family): void {
+    for (const value of valuesOf(family)) {
+      this.#familiesByValue.remove(value, family);
+      for (const queue of this.#queuesByAnchor.of(value)) queue.families.delete(family);
+    }
+  }
+
+  /** The values of the need that the fewest families meet. */
+  #anchorsFor(needs: Dimensions): string[] {
+    let best = [ANY];
+    let fewest = Infinity;
+    for (const [key, values] of Object.entries(needs)) {
+      for (const need of values) {
+        const anchors = literalsOf(need)?.map((value) => topicOf(key, value));
+        const count =
+          anchors?.reduce((sum, anchor) => sum + this.#familiesByValue.of(anchor).size, 0) ?? Infinity;
+        if (count < fewest) [best, fewest] = [anchors!, count];
+      }
+    }
+    return best;
+  }
+
+  #match(queue: Queue, anchors: string[]): Set<Family> {
+    const families = new Set<Family>();
+    for (const anchor of anchors) {
+      for (const family of this.#familiesByValue.of(anchor)) if (fits(queue, family)) families.add(family);
+    }
+    return families;
   }
 }
 
-function offer(lane: Lane, kind: Kind): void {
-  if (lane.queue.personal) kind.personalLanes.add(lane);
-  else kind.lanes.add(lane.id);
-  kind.laneList = undefined;
+function offer(lane: Lane, family: Family): void {
+  if (lane.queue.personal) family.personalLanes.add(lane);
+  else family.lanes.add(lane.id);
+  family.laneList = undefined;
 }

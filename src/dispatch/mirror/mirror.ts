@@ -62,10 +62,11 @@ export class Mirror implements PoolRules {
     return { cost, runsOnControl, avoid, groups: queue.groups.indexes };
   }
 
-  /** The open lanes that a bot matches by its name, beside those of its kind. */
+  /** The open lanes that a bot matches by its name, beside those of its family. */
   ownLanes(kind: Kind, name: string): Lane[] {
     const lanes: Lane[] = [];
-    for (const lane of kind.personalLanes) if (serves(lane.queue.needs, kind.profile, name)) lanes.push(lane);
+    for (const lane of kind.family.personalLanes)
+      if (serves(lane.queue.needs, kind.profile, name)) lanes.push(lane);
     for (const queue of this.matching.pinnedQueues.of(name)) {
       if (queue.lanes.size > 0 && serves(queue.needs, kind.profile, name)) lanes.push(...queue.lanes);
     }
@@ -90,6 +91,7 @@ export class Mirror implements PoolRules {
     for (const lane of changes.lanes) this.#setLane(lane);
     for (const bot of changes.bots) this.#setBot(bot.name, bot);
     for (const name of changes.goneBots) this.#setBot(name, undefined);
+    this.matching.families.forgetIdleTopics();
   }
 
   clear(): void {
@@ -171,9 +173,8 @@ export class Mirror implements PoolRules {
   #index(bot: Bot, change: 1 | -1): void {
     if (!bot.live) return;
     this.liveBots += change;
-    bot.kind.liveBots += change;
-    if (change === 1) bot.kind.cohorts.add(bot.cohort, bot);
-    else bot.kind.cohorts.remove(bot.cohort, bot);
+    if (change === 1) this.matching.families.addLiveBot(bot);
+    else this.matching.families.removeLiveBot(bot);
     if (bot.role === "execution") return;
     if (change === 1) this.#controllers.add(bot);
     else this.#controllers.delete(bot);

@@ -7,7 +7,7 @@ import type { Bot, Queue } from "./types.ts";
 
 export type Verdict = Obstacle | "ready";
 
-type Cohort = ReadonlySet<Bot>;
+type Cohort = Iterable<Bot> & { size: number };
 
 /** Bots with the same verdict. */
 export interface Finding {
@@ -17,35 +17,49 @@ export interface Finding {
   cohorts: Cohort[];
 }
 
-const firstOf = (cohort: Cohort): Bot => cohort.values().next().value!;
+const firstOf = (cohort: Cohort): Bot => cohort[Symbol.iterator]().next().value as Bot;
+
+/** A cohort but for some of its bots. It may be large, so it is not copied. */
+const without = (cohort: Cohort, some: Bot[]): Cohort => ({
+  size: cohort.size - some.length,
+  *[Symbol.iterator]() {
+    for (const bot of cohort) if (!some.includes(bot)) yield bot;
+  },
+});
 
 /**
  * Visits the live bots that match a queue, until `visit` returns true. Bots that look alike come together,
  * with what they look like, so the cost follows the fleet's variety. One whose name matters comes alone.
  */
 function someCohort(
-  { bots }: Mirror,
+  { bots, matching }: Mirror,
   queue: Queue,
-  names: (string | undefined)[],
+  names: string[],
   visit: (cohort: Cohort, look?: string) => boolean,
 ): boolean {
   const visitAlone = (bot: Bot | undefined): boolean =>
     bot?.live === true && serves(queue.needs, bot.kind.profile, bot.name) && visit(new Set([bot]));
   if (queue.pinnedTo) return queue.pinnedTo.some((name) => visitAlone(bots.get(name)));
-  const named = names.map((name) => bots.get(name ?? "")!).filter(Boolean);
-  for (const kind of queue.kinds) {
-    for (const [look, cohort] of kind.cohorts) {
-      const namesMatter = queue.personal || named.some((bot) => cohort.has(bot));
-      if (namesMatter ? [...cohort].some(visitAlone) : visit(cohort, look)) return true;
+  const named = names.map((name) => bots.get(name)!).filter(Boolean);
+  for (const family of matching.familiesOf(queue)) {
+    for (const [look, cohort] of family.cohorts) {
+      if (queue.personal) {
+        for (const bot of cohort) if (visitAlone(bot)) return true;
+        continue;
+      }
+      const apart = named.filter((bot) => cohort.has(bot));
+      const rest = apart.length === 0 ? cohort : without(cohort, apart);
+      if (apart.some(visitAlone) || (rest.size > 0 && visit(rest, look))) return true;
     }
   }
   return false;
 }
 
-/** Cohorts that look alike are judged once, whatever their kinds. */
+/** Cohorts that look alike are judged once, whatever their families. */
 export function survey(mirror: Mirror, queue: Queue, ask: Ask, outranking: Reservation[] = []): Finding[] {
   const findings = new Map<string | Cohort, Finding>();
-  someCohort(mirror, queue, [ask.avoid, ...outranking.map(({ bot }) => bot)], (cohort, look) => {
+  const names = new Set([ask.avoid ?? "", ...outranking.map(({ bot }) => bot)]);
+  someCohort(mirror, queue, [...names], (cohort, look) => {
     let finding = findings.get(look ?? cohort);
     if (!finding) {
       const sample = firstOf(cohort);
@@ -60,7 +74,7 @@ export function survey(mirror: Mirror, queue: Queue, ask: Ask, outranking: Reser
 }
 
 function someBot(mirror: Mirror, queue: Queue, ask: Ask, test: (obstacle?: Obstacle) => boolean): boolean {
-  return someCohort(mirror, queue, [ask.avoid], (cohort) =>
+  return someCohort(mirror, queue, [ask.avoid ?? ""], (cohort) =>
     test(obstacleTo(mirror, firstOf(cohort), ask, [])),
   );
 }

@@ -5,13 +5,42 @@ import type { Policy } from "../../rules/policy.ts";
 import type { Profile } from "../../rules/profile.ts";
 import type { MultiMap } from "./multimap.ts";
 
-/** Bots with the same profile. They share the work of matching. */
-export interface Kind {
-  digest: string;
-  text: string;
-  profile: Profile;
+/** Bots with the same profile. */
+export class Kind {
+  readonly digest: string;
+  readonly text: string;
+  readonly profile: Profile;
+  readonly liveBots = new Set<Bot>();
   /** How many bots and polls refer to it. */
-  users: number;
+  users = 0;
+  family: Family;
+
+  constructor(digest: string, text: string, profile: Profile, family: Family) {
+    this.digest = digest;
+    this.text = text;
+    this.profile = profile;
+    this.family = family;
+  }
+
+  get lanes(): Family["lanes"] {
+    return this.family.lanes;
+  }
+
+  get laneList(): Family["laneList"] {
+    return this.family.laneList;
+  }
+
+  set laneList(list: Family["laneList"]) {
+    this.family.laneList = list;
+  }
+}
+
+/** Kinds that differ in nothing that tasks ask about. They share the work of matching. */
+export interface Family {
+  digest: string;
+  /** Only the values that tasks ask about. */
+  profile: Profile;
+  kinds: number;
   /** Open lanes that any such bot matches, and those that depend on its name. */
   lanes: Set<string>;
   personalLanes: Set<Lane>;
@@ -35,9 +64,9 @@ export interface Queue {
   /** Whether it has a need for `id`; and the only names that could meet it, if it lists them. */
   personal: boolean;
   pinnedTo?: string[];
-  /** The kinds that meet `shared`. Empty for a pinned queue, which is found by name. */
-  kinds: Set<Kind>;
-  /** The values by which new kinds find it. */
+  /** Those that meet `shared`, kept up only for a queue that the pool has and that is not pinned. */
+  families: Set<Family>;
+  /** The values by which new families find it. */
   anchors: string[];
   lanes: Set<Lane>;
   groups?: { policy: Policy; indexes: number[] };

@@ -1,19 +1,34 @@
 // Parked polls, indexed by what they match.
 import type { Mirror } from "../mirror/mirror.ts";
 import { MultiMap } from "../mirror/multimap.ts";
-import type { Bot, Kind } from "../mirror/types.ts";
+import type { Bot, Family, Kind } from "../mirror/types.ts";
 import type { Bench, Seat, Waiter } from "./waiter.ts";
+
+/** The first place on a bench whose poll began no earlier. */
+function placeOn({ waiters }: Bench, since: number): number {
+  let [low, high] = [0, waiters.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (waiters[middle]!.since < since) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
 
 export class Benches {
   size = 0;
-  readonly byKind = new Map<Kind, Map<string, Bench>>();
+  readonly byFamily = new Map<Family, Map<string, Bench>>();
   readonly byBot = new MultiMap<string, Waiter>();
   /** Polls for one task. They never compete for others. */
   readonly byTask = new MultiMap<string, Waiter>();
+  readonly #byKind = new MultiMap<Kind, Waiter>();
   readonly #mirror: Mirror;
 
   constructor(mirror: Mirror) {
     this.#mirror = mirror;
+    mirror.matching.families.onMove = (kind) => {
+      for (const waiter of this.#byKind.of(kind)) this.reseat(waiter, waiter.seat!.bot);
+    };
   }
 
   all(): Waiter[] {
@@ -21,9 +36,9 @@ export class Benches {
   }
 
   seat(waiter: Waiter, bot: Bot, leave: Seat["leave"]): Bench {
-    const bench = this.#benchFor(waiter, bot);
-    bench.waiters.add(waiter);
+    const bench = this.#sit(waiter, bot);
     waiter.seat = { bot, bench, leave };
+    this.#byKind.add(waiter.kind, waiter);
     this.byBot.add(bot.name, waiter);
     if (waiter.request.task) this.byTask.add(waiter.request.task.id, waiter);
     this.size++;
@@ -33,30 +48,47 @@ export class Benches {
   unseat(waiter: Waiter): Seat {
     const seat = waiter.seat!;
     waiter.seat = undefined;
-    seat.bench.waiters.delete(waiter);
-    const benches = this.byKind.get(waiter.kind)!;
-    if (seat.bench.waiters.size === 0) benches.delete(seat.bench.key);
-    if (benches.size === 0) this.byKind.delete(waiter.kind);
+    this.#rise(waiter, seat.bench);
+    this.#byKind.remove(waiter.kind, waiter);
     this.byBot.remove(seat.bot.name, waiter);
     if (waiter.request.task) this.byTask.remove(waiter.request.task.id, waiter);
     this.size--;
     return seat;
   }
 
-  /** Its bot has changed. */
+  /** Its bot has changed, or its kind's family. */
   reseat(waiter: Waiter, bot: Bot): void {
-    if (waiter.seat!.bot.cohort === bot.cohort) waiter.seat!.bot = bot;
-    else this.seat(waiter, bot, this.unseat(waiter).leave);
+    const seat = waiter.seat!;
+    if (seat.bot.cohort !== bot.cohort || seat.bench.family !== waiter.kind.family) {
+      this.#rise(waiter, seat.bench);
+      seat.bench = this.#sit(waiter, bot);
+    }
+    seat.bot = bot;
   }
 
-  #benchFor({ kind, request }: Waiter, bot: Bot): Bench {
+  #sit(waiter: Waiter, bot: Bot): Bench {
+    const bench = this.#benchFor(waiter, bot);
+    bench.waiters.splice(placeOn(bench, waiter.since), 0, waiter);
+    return bench;
+  }
+
+  #rise(waiter: Waiter, bench: Bench): void {
+    const { family, key, waiters } = bench;
+    waiters.splice(waiters.indexOf(waiter, placeOn(bench, waiter.since)), 1);
+    if (waiters.length > 0) return;
+    const benches = this.byFamily.get(family)!;
+    benches.delete(key);
+    if (benches.size === 0) this.byFamily.delete(family);
+  }
+
+  #benchFor({ kind: { family }, request }: Waiter, bot: Bot): Bench {
     const reserved = this.#mirror.gates.reservations.some((reservation) => reservation.bot === bot.name);
     const filter = request.task?.id ?? request.queue?.id;
     const key = reserved || filter ? `${bot.cohort}\t${filter}\t${reserved ? bot.name : ""}` : bot.cohort;
-    let benches = this.byKind.get(kind);
-    if (!benches) this.byKind.set(kind, (benches = new Map<string, Bench>()));
+    let benches = this.byFamily.get(family);
+    if (!benches) this.byFamily.set(family, (benches = new Map<string, Bench>()));
     let bench = benches.get(key);
-    if (!bench) benches.set(key, (bench = { key, waiters: new Set() }));
+    if (!bench) benches.set(key, (bench = { family, key, waiters: [] }));
     return bench;
   }
 }

@@ -168,7 +168,7 @@ export class Parking {
         (!request.queue && wouldReserve(mirror, bot, ask, id))
       );
     };
-    for (const id of kind.lanes) if (offers(mirror.lanes.get(id)!)) return true;
+    for (const id of kind.family.lanes) if (offers(mirror.lanes.get(id)!)) return true;
     return mirror.ownLanes(kind, bot.name).some(offers);
   }
 

@@ -10,7 +10,7 @@ import type { Mirror } from "../mirror/mirror.ts";
 import type { Queue } from "../mirror/types.ts";
 import type { Benches } from "./benches.ts";
 import { compareRanks, type Rank, rankOf } from "./placement.ts";
-import type { Waiter } from "./waiter.ts";
+import type { Bench, Waiter } from "./waiter.ts";
 
 /** Tasks that are alike: those of an open lane, or some that are on their way to the engine. */
 export interface Offer {
@@ -143,19 +143,25 @@ export class Plan {
     for (const name of named) this.#benches.byBot.of(name).forEach(consider);
     if (!queue.pinnedTo) {
       for (const [waiter, { tasks }] of this.shares) if (tasks < waiter.request.maxTasks) consider(waiter);
-      const { byKind } = this.#benches;
-      for (const kind of byKind.size < queue.kinds.size ? byKind.keys() : queue.kinds) {
-        if (!queue.kinds.has(kind)) continue;
-        for (const { waiters } of byKind.get(kind)?.values() ?? []) {
-          const stopped = wishesName
-            ? waiters.forEach(consider)
-            : this.#bringForward(contenders, waiters.values(), offer);
-          if (stopped) refused.push(stopped);
-        }
+      for (const { waiters } of this.#benchesFor(offer)) {
+        const stopped = wishesName
+          ? waiters.forEach(consider)
+          : this.#bringForward(contenders, waiters.values(), offer);
+        if (stopped) refused.push(stopped);
       }
     }
     if (contenders.length === 0) this.#haveOneReserve(refused, offer);
     return contenders;
+  }
+
+  /** Those that match, each with polls that meet the offer's wishes alike. */
+  *#benchesFor({ queue, wishes }: Offer): Generator<Bench> {
+    const { matching } = this.#mirror;
+    for (const wish of wishes) matching.families.tellApartBy(wish);
+    const families = matching.familiesOf(queue);
+    const { byFamily } = this.#benches;
+    for (const family of byFamily.size < families.size ? byFamily.keys() : families)
+      if (families.has(family)) yield* byFamily.get(family)?.values() ?? [];
   }
 
   #haveOneReserve(refused: Waiter[], { lane, ask }: Offer): void {

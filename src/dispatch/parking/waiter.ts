@@ -1,6 +1,6 @@
 import type { Claimed } from "../../engine/wire/writes.ts";
 import type { PollRequest } from "../../protocol/index.ts";
-import type { Bot, Kind } from "../mirror/types.ts";
+import type { Bot, Family, Kind } from "../mirror/types.ts";
 
 /** A poll, for as long as it has not been answered. */
 export interface Waiter {
@@ -30,8 +30,9 @@ export interface Seat {
 
 /** Parked polls that the rules treat alike, longest waiting first. */
 export interface Bench {
+  family: Family;
   key: string;
-  waiters: Set<Waiter>;
+  waiters: Waiter[];
   /** A reservation kept its bots from these lanes, as of `version`. The mirror cannot tell that itself. */
   heldBack?: { version: number; lanes: Set<string> };
 }
