@@ -14,5 +14,11 @@ const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
 const markBigint = (_key: string, value: unknown): unknown =>
   typeof value === "bigint" ? MARK + value : value;
 
-export const stringifyJson = (value: unknown, indent?: number): string =>
-  JSON.stringify(value ?? null, markBigint, indent).replace(MARKED, "$1");
+export function stringifyJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value ?? null, undefined, indent);
+  } catch {
+    // A replacer is slow, so it waits until a bigint has been refused.
+    return JSON.stringify(value, markBigint, indent).replace(MARKED, "$1");
+  }
+}

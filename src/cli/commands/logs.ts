@@ -13,13 +13,7 @@ async function printOutputSoFar(id: string, wanted: number | undefined): Promise
   const { attempts } = await client.getTask(id);
   const attempt = wanted ?? attempts.length;
   if (attempt > attempts.length) throw new Error(`${id} has had ${plural(attempts.length, "attempt")}.`);
-  if (attempt === 0) return;
-  for (let offset = 0; ;) {
-    const chunk = await client.readOutput(id, { attempt, offset });
-    process.stdout.write(chunk.bytes);
-    if (chunk.complete || chunk.bytes.length === 0) return;
-    offset = chunk.nextOffset;
-  }
+  if (attempt > 0) process.stdout.write((await client.readOutput(id, { attempt })).bytes);
 }
 
 export async function logs(id: string, { follow, attempt }: LogsOptions): Promise<void> {

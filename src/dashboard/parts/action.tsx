@@ -13,8 +13,6 @@ interface ActionProps {
   isDangerous?: boolean;
   /** With it, the action first asks; the children are the dialog's text and fields. */
   question?: string;
-  /** The dialog's button, if not `label`. */
-  answer?: string;
   children?: ComponentChildren;
   /** Resolves with a sentence that says what was done. */
   run(client: MusterClient, fields: FormData): Promise<string>;
@@ -88,7 +86,7 @@ function Question({ action }: { action: ActionProps }): VNode {
             Back
           </button>
           <button class={`button primary ${action.isDangerous ? "danger" : ""}`} aria-busy={isBusy}>
-            {action.answer ?? action.label}
+            {action.label}
           </button>
         </footer>
       </form>

@@ -48,14 +48,3 @@ export function useOutput(task: string, attempt: number): Output {
 
   return output;
 }
-
-/** All that the server has of an attempt's output now. */
-export async function readAllOutput(task: string, attempt: number): Promise<Blob> {
-  const parts: BlobPart[] = [];
-  for (let offset = 0; ;) {
-    const chunk = await signedIn().writer.readOutput(task, { attempt, offset });
-    parts.push(chunk.bytes as BlobPart);
-    if (chunk.complete || chunk.bytes.length === 0) return new Blob(parts, { type: "text/plain" });
-    offset = chunk.nextOffset;
-  }
-}

@@ -18,16 +18,14 @@ export class Store<T> {
     for (const listener of [...this.#listeners]) listener();
   }
 
-  /** Returns the function that ends it. */
-  listen(listener: () => void): () => void {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
-  }
-
   /** A hook: the value, and a new render whenever it changes. */
   use(): T {
     const [, render] = useState({});
-    useLayoutEffect(() => this.listen(() => render({})), []);
+    useLayoutEffect(() => {
+      const listener = (): void => render({});
+      this.#listeners.add(listener);
+      return () => void this.#listeners.delete(listener);
+    }, []);
     return this.#value;
   }
 }

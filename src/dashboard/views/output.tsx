@@ -3,15 +3,17 @@ import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Task } from "../../protocol/index.ts";
 import { toast } from "../parts/action.tsx";
 import { Card } from "../parts/page.tsx";
-import { readAllOutput, useOutput } from "../state/output.ts";
+import { useOutput } from "../state/output.ts";
 import { hrefWith, type Query, replaceRoute } from "../state/route.ts";
+import { signedIn } from "../state/session.ts";
 import { plainText } from "../terminal-text.ts";
 
 const NEAR_END_PX = 24;
 
 async function download(task: string, attempt: number): Promise<void> {
+  const { bytes } = await signedIn().writer.readOutput(task, { attempt });
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await readAllOutput(task, attempt));
+  link.href = URL.createObjectURL(new Blob([bytes as BlobPart], { type: "text/plain" }));
   link.download = `${task}-${attempt}.log`;
   link.click();
   URL.revokeObjectURL(link.href);
