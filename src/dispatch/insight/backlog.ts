@@ -1,75 +1,51 @@
 // How much work there is for a kind of bot, for an autoscaler.
 import type { Backlog, BacklogQuery } from "../../protocol/index.ts";
-import { roleAllows } from "../../rules/control.ts";
 import { couldEverFit } from "../../rules/capacity.ts";
+import { roleAllows } from "../../rules/control.ts";
 import { groupsOfBot } from "../../rules/groups.ts";
-import type { Load } from "../../rules/policy.ts";
 import { serves } from "../../rules/profile.ts";
 import { bare } from "../digest.ts";
-import type { Mirror } from "../mirror/mirror.ts";
-import { survey } from "../mirror/survey.ts";
 import type { Lane } from "../mirror/types.ts";
 import { noSuchBot } from "../operations/bots.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { toAmount } from "../units.ts";
-import { countQueues } from "./queues.ts";
-import { readAll } from "./read-all.ts";
+import { countQueues, sizesOfLanes } from "./counts.ts";
+import { startableCost } from "./demand.ts";
+import { eachQueue } from "./queues.ts";
 
-/** How many more tasks of a cost a group has room for. */
-function roomInGroup({ policy }: Mirror, index: number, { running, used }: Load, cost: number): number {
-  const { maxRunning = Infinity, budget = Infinity } = policy.groups[index]!;
-  const alone = used === 0 && couldEverFit(policy, budget, cost) ? 1 : 0;
-  return Math.max(Math.min(maxRunning - running, Math.max(Math.floor((budget - used) / cost), alone)), 0);
+/** The running tasks of some queues, and the queued tasks of some lanes. */
+interface Part {
+  queues: string[];
+  lanes: Lane[];
 }
 
-const sizesOf = ({ channel }: Pool, lanes: Lane[]): Promise<number[]> =>
-  readAll(
-    lanes.map((lane) => lane.id),
-    (some) => channel.read("laneSizes", { lanes: some }),
-  );
+type Work = Record<"queued" | "queuedCost" | "running" | "runningCost", number>;
 
-/** The queued cost that would start if there were bots enough, each in the groups that `botGroups` gives. */
-function startableCost(
-  mirror: Mirror,
-  lanes: Lane[],
-  sizes: number[],
-  botGroups: (lane: Lane) => number[],
-): number {
-  if (mirror.policy.paused) return 0;
-  const usage = mirror.gates.usage.map((load) => ({ ...load }));
-  let total = 0;
-  lanes.forEach((lane, at) => {
-    const { cost, groups } = mirror.askOf(lane.queue, lane.traits);
-    const all = [...groups, ...botGroups(lane)];
-    const count = Math.min(
-      sizes[at]!,
-      ...all.map((index) => roomInGroup(mirror, index, usage[index]!, cost)),
-    );
-    for (const index of all) {
-      usage[index]!.running += count;
-      usage[index]!.used += count * cost;
-    }
-    total += count * cost;
-  });
-  return total;
+/** A part that has this many more queues and lanes than the rest is counted by taking the rest from the totals. */
+const FAR_MORE = 2000;
+
+const sizeOf = ({ queues, lanes }: Part): number => queues.length + lanes.length;
+
+async function workIn(pool: Pool, { queues, lanes }: Part): Promise<Work> {
+  const [counts, sizes] = await Promise.all([countQueues(pool, queues, false), sizesOfLanes(pool, lanes)]);
+  return {
+    queued: sizes.reduce((sum, size) => sum + size, 0),
+    queuedCost: sizes.reduce((sum, size, at) => sum + size * lanes[at]!.traits.cost, 0),
+    running: counts.reduce((sum, queue) => sum + queue.running, 0),
+    runningCost: counts.reduce((sum, queue) => sum + queue.used, 0),
+  };
 }
 
-const byHead = (left: Lane, right: Lane): number => left.head - right.head;
-
-/** The same for a whole pool, where a new bot is taken to be like the least confined of those that match. */
-export async function startableInPool(pool: Pool, queuedCost: number): Promise<number> {
-  const { mirror } = pool;
-  const capped = mirror.policy.groups.some(({ maxRunning, budget }) => (maxRunning ?? budget) !== undefined);
-  if (!capped) return mirror.policy.paused ? 0 : queuedCost;
-  const lanes = [...mirror.lanes.values()].sort(byHead);
-  return startableCost(mirror, lanes, await sizesOf(pool, lanes), ({ queue, traits }) => {
-    let fewest: number[] | undefined;
-    for (const { sample } of survey(mirror, queue, mirror.askOf(queue, traits))) {
-      if (!fewest || sample.groups.length < fewest.length) fewest = sample.groups;
-    }
-    return fewest ?? groupsOfBot(mirror.policy, queue.needs, "");
-  });
+/** Tasks may move between the reads, so a difference is kept from going below zero. */
+async function workOutside(pool: Pool, part: Part): Promise<Work> {
+  const [all, inside] = await Promise.all([pool.channel.read("totals", { deepest: 1 }), workIn(pool, part)]);
+  return {
+    queued: Math.max(all.tasks.queued - inside.queued, 0),
+    queuedCost: Math.max(all.queuedCost - inside.queuedCost, 0),
+    running: Math.max(all.tasks.running - inside.running, 0),
+    runningCost: Math.max(all.runningCost - inside.runningCost, 0),
+  };
 }
 
 export async function backlog(scheduler: Scheduler, query: BacklogQuery): Promise<Backlog> {
@@ -79,28 +55,23 @@ export async function backlog(scheduler: Scheduler, query: BacklogQuery): Promis
   if (query.bot !== undefined && !bot) throw noSuchBot(pool, query.bot);
   const profile = bot?.kind.profile ?? { has: bare(query.dimensions ?? {}), onlyFor: query.onlyFor ?? [] };
   const name = bot?.name ?? profile.has.id?.[0] ?? "";
-
-  const queues = [...mirror.matching.queues.values()].filter((queue) => serves(queue.needs, profile, name));
   const suits = ({ queue, traits }: Lane): boolean => {
     if (!bot) return !traits.runsOnControl;
     return (
       roleAllows(bot, mirror.askOf(queue, traits)) && couldEverFit(mirror.policy, bot.capacity, traits.cost)
     );
   };
-  const lanes = queues.flatMap((queue) => [...queue.lanes].filter(suits)).sort(byHead);
-  const [counts, sizes] = await Promise.all([
-    countQueues(
-      pool,
-      queues.map((queue) => queue.hash),
-      false,
-    ),
-    sizesOf(pool, lanes),
-  ]);
+
+  const own: Part = { queues: [], lanes: [] };
+  const rest: Part = { queues: [], lanes: [] };
+  await eachQueue(pool, (queue) => {
+    const isServed = serves(queue.needs, profile, name);
+    (isServed ? own : rest).queues.push(queue.hash);
+    for (const lane of queue.lanes) (isServed && suits(lane) ? own : rest).lanes.push(lane);
+  });
+  const work = await (sizeOf(own) > FAR_MORE + sizeOf(rest) ? workOutside(pool, rest) : workIn(pool, own));
+  await pool.follower.catchUp();
   const groups = groupsOfBot(mirror.policy, profile.has, name);
-  const runningCost = counts.reduce((sum, queue) => sum + queue.used, 0);
-  return {
-    queued: sizes.reduce((sum, size) => sum + size, 0),
-    running: counts.reduce((sum, queue) => sum + queue.running, 0),
-    demand: toAmount(runningCost + startableCost(mirror, lanes, sizes, () => groups)),
-  };
+  const startable = await startableCost(pool, own.lanes, work.queuedCost, () => groups);
+  return { queued: work.queued, running: work.running, demand: toAmount(work.runningCost + startable) };
 }

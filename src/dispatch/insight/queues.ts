@@ -1,3 +1,5 @@
+// A pool's queues, and how each stands with the bots.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { QueueCounts } from "../../engine/wire/reads.ts";
 import {
   formatQueueId,
@@ -17,10 +19,20 @@ import { pageOfKeys } from "../operations/cursor.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { toSecs } from "../units.ts";
+import { countQueues } from "./counts.ts";
 import { diagnose } from "./diagnose.ts";
-import { readAll } from "./read-all.ts";
 
-const STEP = 1000;
+const QUEUES_A_TURN = 5000;
+
+/** Visits the mirror's queues, and lets other requests in between. */
+export async function eachQueue({ mirror, follower }: Pool, visit: (queue: Queue) => void): Promise<void> {
+  const queues = [...mirror.matching.queues.values()];
+  for (let from = 0; from < queues.length; from += QUEUES_A_TURN) {
+    if (from > 0) await nextTurn();
+    await follower.catchUp();
+    queues.slice(from, from + QUEUES_A_TURN).forEach(visit);
+  }
+}
 
 function strandedLane(mirror: Mirror, queue: Queue): Lane | undefined {
   for (const lane of queue.lanes)
@@ -28,9 +40,15 @@ function strandedLane(mirror: Mirror, queue: Queue): Lane | undefined {
   return undefined;
 }
 
-/** Whether the queue has tasks that no live bot could ever run. */
-export const isStranded = (mirror: Mirror, queue: Queue): boolean =>
-  strandedLane(mirror, queue) !== undefined;
+/** The hashes of the queues that have tasks that no live bot could ever run, or of those that have none. */
+export async function queuesWhere(pool: Pool, { stranded }: { stranded?: boolean }): Promise<string[]> {
+  const hashes: string[] = [];
+  await eachQueue(pool, (queue) => {
+    if (stranded === undefined || (strandedLane(pool.mirror, queue) !== undefined) === stranded)
+      hashes.push(queue.hash);
+  });
+  return hashes;
+}
 
 /** The lane that speaks for a queue: a stranded one, or else the one with its first task. */
 function tellingLane(mirror: Mirror, queue: Queue): Lane | undefined {
@@ -71,10 +89,6 @@ async function replyOf(
   };
 }
 
-export function countQueues({ channel }: Pool, all: string[], oldest: boolean): Promise<QueueCounts[]> {
-  return readAll(all, (hashes) => channel.read("queues", { hashes, oldest }));
-}
-
 export async function describeQueues(
   scheduler: Scheduler,
   pool: Pool,
@@ -91,19 +105,15 @@ export async function describeQueues(
 
 export async function listQueues(scheduler: Scheduler, query: ListQueuesQuery): Promise<QueuePage> {
   const pool = await scheduler.syncedPool(query.pool);
-  const { mirror } = pool;
-  const wanted = [...mirror.matching.queues.values()].filter(
-    (queue) => query.stranded === undefined || isStranded(mirror, queue) === query.stranded,
-  );
+  const hashes = await queuesWhere(pool, query);
   // The mirror also has queues that linger empty, which only their counts tell apart.
-  const hashes = pageOfKeys(
-    wanted.map((queue) => queue.hash),
-    { cursor: query.cursor, limit: Infinity },
-  ).items;
   const active: string[] = [];
-  for (let at = 0; at < hashes.length && active.length <= query.limit; at += STEP) {
-    const counted = await countQueues(pool, hashes.slice(at, at + STEP), false);
-    active.push(...counted.flatMap(({ hash, queued, running }) => (queued + running > 0 ? hash : [])));
+  let cursor: string | null | undefined = query.cursor;
+  for (let limit = query.limit + 1; cursor !== null && active.length <= query.limit; limit *= 4) {
+    const page = pageOfKeys(hashes, { cursor, limit });
+    for (const { hash, queued, running } of await countQueues(pool, page.items, false))
+      if (queued + running > 0) active.push(hash);
+    cursor = page.nextCursor;
   }
   const { items, nextCursor } = pageOfKeys(active, query);
   return { items: await describeQueues(scheduler, pool, await countQueues(pool, items, true)), nextCursor };

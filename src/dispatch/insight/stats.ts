@@ -1,3 +1,4 @@
+// A pool's counts now, and over the last day.
 import type { Minute } from "../../engine/wire/reads.ts";
 import type { GroupStats, Percentiles, PoolStats, Series } from "../../protocol/index.ts";
 import { type Dimensions, matches } from "../../rules/match.ts";
@@ -7,9 +8,10 @@ import type { Bot } from "../mirror/types.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { toAmount, toMs, toSecs, toTime } from "../units.ts";
-import { startableInPool } from "./backlog.ts";
+import { countQueues } from "./counts.ts";
+import { startableInPool } from "./demand.ts";
 import { capacityOf, countBots, fleetCapacity, liveCohorts } from "./fleet.ts";
-import { countQueues, describeQueues, isStranded } from "./queues.ts";
+import { describeQueues, queuesWhere } from "./queues.ts";
 
 const DEEPEST = 100;
 /** The oldest task is looked for in the deepest queues, and in this many that have been open longest. */
@@ -70,21 +72,24 @@ function longestOpen({ lanes }: Mirror): string[] {
 export async function poolStats(scheduler: Scheduler, name: string): Promise<PoolStats> {
   const pool = scheduler.pool(name);
   const { mirror } = pool;
-  const [totals, minutes] = await Promise.all([
+  // A few queues are counted in the same call as the totals, which name the ones that matter.
+  const few = mirror.matching.queues.size <= DEEPEST ? [...mirror.matching.queues.keys()] : [];
+  const [totals, minutes, countedFirst] = await Promise.all([
     pool.channel.read("totals", { deepest: DEEPEST }),
     minutesOf(pool, HOUR_MS),
+    countQueues(pool, few, true),
   ]);
   await pool.follower.catchUp();
-  const deepest = new Set(totals.deepest);
-  const [counted, startable] = await Promise.all([
-    countQueues(pool, [...new Set([...deepest, ...longestOpen(mirror)])], true),
+  const uncounted = new Set([...totals.deepest, ...longestOpen(mirror)]);
+  for (const hash of few) uncounted.delete(hash);
+  const [countedLater, startable, stranded] = await Promise.all([
+    countQueues(pool, [...uncounted], true),
     startableInPool(pool, totals.queuedCost),
+    queuesWhere(pool, { stranded: true }),
   ]);
-  const queues = await describeQueues(
-    scheduler,
-    pool,
-    counted.filter(({ hash }) => deepest.has(hash)),
-  );
+  const counted = [...countedFirst, ...countedLater];
+  const deepest = totals.deepest.flatMap((hash) => counted.find((queue) => queue.hash === hash) ?? []);
+  const queues = await describeQueues(scheduler, pool, deepest);
   const oldestAt = Math.min(...counted.map((queue) => queue.oldestAt ?? Infinity));
   const capacity = fleetCapacity(mirror);
   const { blocked, queued, running, succeeded, failed, canceled, expired } = totals.tasks;
@@ -101,7 +106,7 @@ export async function poolStats(scheduler: Scheduler, name: string): Promise<Poo
     lostLeases: totals.lostLeases,
     groups: groupStats(mirror),
     queueCount: totals.queueCount,
-    strandedQueues: [...mirror.matching.queues.values()].filter((queue) => isStranded(mirror, queue)).length,
+    strandedQueues: stranded.length,
     queues,
     webhooks: { pending, failing, dropped, lastError },
     store: { usedBytes: totals.usedBytes, maxBytes: totals.maxBytes ?? null },
