@@ -1,6 +1,7 @@
 // Each reader pulls from the pool's stream by its own cursor, so a slow one holds nothing in memory.
 import type { Reads } from "../../engine/wire/reads.ts";
-import type { EventsQuery, FeedEvent } from "../../protocol/index.ts";
+import { type EventsQuery, type FeedEvent, formatTaskId, type Tags } from "../../protocol/index.ts";
+import { MultiMap } from "../mirror/multimap.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { eventOf } from "../views/event.ts";
@@ -13,19 +14,65 @@ export interface Feed extends AsyncIterable<FeedEvent[]> {
   position: string;
 }
 
-type Page = Reads["events"][1];
-
 const GAP = { message: "Some events are no longer kept: read the tasks that you follow to catch up." };
 const IDLE_MS = 3_600_000;
 
+type TaskFeedEvent = Extract<FeedEvent, { event: "task" }>;
+
+/** What a reader can filter by. */
+const termsOf = (task: string | undefined, tags: Tags = {}): string[] =>
+  task === undefined ? tagPairs(tags) : [task, ...tagPairs(tags)];
+
+/** What one read found. Readers that keep up are at the same place, and share it. */
+class Page {
+  /** The number of its last event, and whether the stream goes on. */
+  readonly end: number;
+  readonly hasMore: boolean;
+  readonly #gap: FeedEvent[];
+  readonly #events: TaskFeedEvent[];
+  #index: MultiMap<string, TaskFeedEvent> | undefined;
+
+  constructor(pool: string, { items, last, missed }: Reads["events"][1]) {
+    this.end = items.at(-1)?.sequence ?? last;
+    this.hasMore = this.end < last;
+    this.#gap = missed ? [{ event: "gap", id: String((items[0]?.sequence ?? last + 1) - 1), data: GAP }] : [];
+    this.#events = items.map((item) => ({
+      event: "task",
+      id: String(item.sequence),
+      data: eventOf(pool, item),
+    }));
+  }
+
+  /** The events that have all of these terms. */
+  select(terms: string[]): FeedEvent[] {
+    if (terms.length === 0) return [...this.#gap, ...this.#events];
+    const index = (this.#index ??= this.#byTerm());
+    const found = [...index.of(terms[0]!)].filter((event) =>
+      terms.every((term) => index.of(term).has(event)),
+    );
+    return [...this.#gap, ...found];
+  }
+
+  #byTerm(): MultiMap<string, TaskFeedEvent> {
+    const index = new MultiMap<string, TaskFeedEvent>();
+    for (const event of this.#events)
+      for (const term of termsOf(event.data.task, event.data.tags)) index.add(term, event);
+    return index;
+  }
+}
+
 const readsUnderWay = new WeakMap<Pool, Map<number, Promise<Page>>>();
 
-/** Readers that keep up are at the same place, and share one read. */
 function readAfter(pool: Pool, after: number): Promise<Page> {
   const reads = readsUnderWay.get(pool) ?? readsUnderWay.set(pool, new Map()).get(pool)!;
   let read = reads.get(after);
-  if (!read)
-    reads.set(after, (read = pool.channel.read("events", { after }).finally(() => reads.delete(after))));
+  if (!read) {
+    read = pool.channel
+      .read("events", { after })
+      .finally(() => reads.delete(after))
+      .then((found) => new Page(pool.name, found));
+    reads.set(after, read);
+  }
   return read;
 }
 
@@ -47,7 +94,7 @@ async function* feedFrom(
   start: number,
   client: Caller,
 ): AsyncGenerator<FeedEvent[]> {
-  const tags = tagPairs(query.tags).map((pair) => `\t${pair}\t`);
+  const terms = termsOf(query.task && formatTaskId(query.pool, query.task.id), query.tags);
   const caller = latestListenerOnly(client);
   let after = start;
   for (
@@ -55,19 +102,12 @@ async function* feedFrom(
     !caller.gone && !pool.waits.stopped;
     pool = scheduler.pool(query.pool)
   ) {
-    const { items, last, missed } = await pool.waits.until<Page>(EVENTS, IDLE_MS, caller, async () => {
+    const events = await pool.waits.until<FeedEvent[]>(EVENTS, IDLE_MS, caller, async () => {
       const page = await readAfter(pool, after);
-      return [page, page.missed || page.items.length > 0];
+      after = page.end;
+      const selected = page.select(terms);
+      return [selected, selected.length > 0 || page.hasMore];
     });
-    const events: FeedEvent[] = [];
-    if (missed)
-      events.push({ event: "gap", id: String((after = (items[0]?.sequence ?? last + 1) - 1)), data: GAP });
-    for (const item of items) {
-      after = item.sequence;
-      if ((query.task && query.task.id !== item.task) || !tags.every((tag) => item.label.includes(tag)))
-        continue;
-      events.push({ event: "task", id: String(after), data: eventOf(pool.name, item) });
-    }
     if (events.length > 0) yield events;
   }
 }
