@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Metric, Registry } from "prom-client";
 import { poolStats, type Scheduler } from "../../dispatch/index.ts";
 import { type PoolStats, Problem } from "../../protocol/index.ts";
@@ -9,14 +10,24 @@ import { SchedulingMetrics } from "./scheduling.ts";
 
 export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
-function toText(families: Family[]): Promise<string> {
+/** With hundreds of pools this takes a while, so other requests are let in after each family. */
+async function toText(...parts: Iterable<Family>[]): Promise<string> {
   const registry = new Registry();
-  for (const { name: ending, type, help, samples } of families) {
-    const name = `muster_${ending}`;
-    const values = samples.map(({ suffix = "", ...sample }) => ({ metricName: name + suffix, ...sample }));
-    registry.registerMetric({ name, get: () => ({ name, type, help, values }) } as unknown as Metric);
+  const texts: string[] = [];
+  for (const families of parts) {
+    for (const { name: ending, type, help, samples } of families) {
+      const name = `muster_${ending}`;
+      const values = samples.map(({ suffix = "", labels, value }) => ({
+        metricName: name + suffix,
+        labels,
+        value,
+      }));
+      registry.registerMetric({ name, get: () => ({ name, type, help, values }) } as unknown as Metric);
+      texts.push(await registry.getSingleMetricAsString(name));
+      await nextTurn();
+    }
   }
-  return registry.metrics();
+  return `${texts.join("\n\n")}\n`;
 }
 
 /** One server's metrics. Counting is a few additions; all other work waits for a scrape. */
@@ -36,12 +47,12 @@ export class Metrics {
   async scrape(isVisible: (pool: string) => boolean): Promise<string> {
     const reads = await this.#readPools(isVisible);
     const pools = reads.filter((stats) => stats !== undefined);
-    return toText([
-      ...poolFamilies(pools),
-      ...this.#scheduling.families(isVisible),
-      ...this.http.families(),
-      ...this.#serverFamilies(pools.length === reads.length),
-    ]);
+    return toText(
+      poolFamilies(pools),
+      this.#scheduling.families(isVisible),
+      this.http.families(),
+      this.#serverFamilies(pools.length === reads.length),
+    );
   }
 
   /** Has an undefined for each read that Redis did not answer. */

@@ -1,6 +1,6 @@
 import type { CallFacts, Observer } from "../../dispatch/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { type Family, Histogram } from "./histogram.ts";
+import { type Family, Histogram, type Sample } from "./histogram.ts";
 
 const TASK_SECS = [0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400];
 const DELAY_SECS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5];
@@ -44,11 +44,13 @@ export class SchedulingMetrics implements Observer {
     for (const pool of pools) this.#timesOf(pool);
   }
 
-  families(isVisible: (pool: string) => boolean): Family[] {
+  /** Each is made only when it is asked for. */
+  *families(isVisible: (pool: string) => boolean): Generator<Family> {
     const pools = [...this.#pools].filter(([pool]) => isVisible(pool));
-    const byPool = (kind: keyof PoolTimes): Family["samples"] =>
+    const byPool = (kind: keyof PoolTimes) => (): Sample[] =>
       pools.flatMap(([pool, times]) => times[kind].samples({ pool }));
-    const histograms: [string, string, Family["samples"]][] = [
+    const once = (histogram: Histogram) => (): Sample[] => histogram.samples();
+    const histograms: [string, string, () => Sample[]][] = [
       ["task_queued_seconds", "Time that a task was queued before it was handed out.", byPool("queued")],
       ["task_run_seconds", "Time that an attempt ran before its bot reported.", byPool("run")],
       [
@@ -56,12 +58,13 @@ export class SchedulingMetrics implements Observer {
         "From choosing a parked poll to answering it with a task.",
         byPool("dispatch"),
       ],
-      ["timer_lateness_seconds", "How long past its deadline a timer fired.", this.#latenessSecs.samples()],
-      ["script_duration_seconds", "Round trip of one script call to Redis.", this.#scriptSecs.samples()],
-      ["script_operations", "Operations that shared one script call.", this.#operations.samples()],
-      ["claim_queues_examined", "Queues looked at for one claim.", this.#examined.samples()],
+      ["timer_lateness_seconds", "How long past its deadline a timer fired.", once(this.#latenessSecs)],
+      ["script_duration_seconds", "Round trip of one script call to Redis.", once(this.#scriptSecs)],
+      ["script_operations", "Operations that shared one script call.", once(this.#operations)],
+      ["claim_queues_examined", "Queues looked at for one claim.", once(this.#examined)],
     ];
-    return histograms.map(([name, help, samples]) => ({ name, type: "histogram", help, samples }));
+    for (const [name, help, samples] of histograms)
+      yield { name, type: "histogram", help, samples: samples() };
   }
 
   #timesOf(pool: string): PoolTimes {
