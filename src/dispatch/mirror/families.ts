@@ -3,7 +3,7 @@
 import type { Dimensions } from "../../rules/match.ts";
 import type { Profile } from "../../rules/profile.ts";
 import { bare, digestOf } from "../digest.ts";
-import { MultiMap } from "./multimap.ts";
+import { entryOf, MultiMap } from "./multimap.ts";
 import { keyOfTopic, topicsOfBot, topicsOfNeeds, valuesWithin } from "./topics.ts";
 import { type Bot, type Family, Kind } from "./types.ts";
 
@@ -119,8 +119,8 @@ export class Families {
       const { has } = kind.profile;
       const values = Array.from(keys, (key) => [key, valuesWithin(this.#topics, key, has[key]!)]);
       const cause = kind.family.digest + JSON.stringify(values);
-      if (!destinations.has(cause)) destinations.set(cause, this.#familyFor(kind.profile));
-      this.#move(kind, destinations.get(cause)!);
+      const family = entryOf(destinations, cause, () => this.#familyFor(kind.profile));
+      this.#move(kind, family);
     }
   }
 

@@ -1,7 +1,7 @@
 // Each reader pulls from the pool's stream by its own cursor, so a slow one holds nothing in memory.
 import type { Reads } from "../../engine/wire/reads.ts";
 import { type EventsQuery, type FeedEvent, formatTaskId, type Tags } from "../../protocol/index.ts";
-import { MultiMap } from "../mirror/multimap.ts";
+import { entryOf, MultiMap } from "../mirror/multimap.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { eventOf } from "../views/event.ts";
@@ -64,16 +64,13 @@ class Page {
 const readsUnderWay = new WeakMap<Pool, Map<number, Promise<Page>>>();
 
 function readAfter(pool: Pool, after: number): Promise<Page> {
-  const reads = readsUnderWay.get(pool) ?? readsUnderWay.set(pool, new Map()).get(pool)!;
-  let read = reads.get(after);
-  if (!read) {
-    read = pool.channel
+  const reads = entryOf(readsUnderWay, pool, () => new Map<number, Promise<Page>>());
+  return entryOf(reads, after, () =>
+    pool.channel
       .read("events", { after })
       .finally(() => reads.delete(after))
-      .then((found) => new Page(pool.name, found));
-    reads.set(after, read);
-  }
-  return read;
+      .then((found) => new Page(pool.name, found)),
+  );
 }
 
 /** Lets one wait after another listen for the caller's going, without each leaving a listener behind. */

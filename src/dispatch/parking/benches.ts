@@ -1,26 +1,20 @@
 // Parked polls, indexed by what they match.
 import type { Mirror } from "../mirror/mirror.ts";
-import { MultiMap } from "../mirror/multimap.ts";
+import { entryOf, MultiMap } from "../mirror/multimap.ts";
 import type { Bot, Family, Kind } from "../mirror/types.ts";
+import { placeAfter } from "./sorted.ts";
 import type { Bench, Seat, Waiter } from "./waiter.ts";
 
-/** The first place on a bench whose poll began no earlier. */
-function placeOn({ waiters }: Bench, since: number): number {
-  let [low, high] = [0, waiters.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (waiters[middle]!.since < since) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
+const placeOn = ({ waiters }: Bench, since: number): number =>
+  placeAfter(waiters, (other) => other.since < since);
 
 export class Benches {
   size = 0;
-  readonly byFamily = new Map<Family, Map<string, Bench>>();
   readonly byBot = new MultiMap<string, Waiter>();
   /** Polls for one task. They never compete for others. */
   readonly byTask = new MultiMap<string, Waiter>();
+  /** By cohort, family and key. */
+  readonly #benches = new Map<string, Map<Family, Map<string, Bench>>>();
   readonly #byKind = new MultiMap<Kind, Waiter>();
   readonly #mirror: Mirror;
 
@@ -33,6 +27,21 @@ export class Benches {
 
   all(): Waiter[] {
     return [...this.byBot.values()].flatMap((waiters) => [...waiters]);
+  }
+
+  /** The benches of these families, but for the cohorts whose first bot fails the test. */
+  of(families: ReadonlySet<Family>, test: (bot: Bot) => boolean): Bench[] {
+    const found: Bench[] = [];
+    for (const byFamily of this.#benches.values()) {
+      const before = found.length;
+      for (const family of byFamily.size < families.size ? byFamily.keys() : families) {
+        const benches = families.has(family) ? byFamily.get(family) : undefined;
+        if (!benches) continue;
+        if (found.length === before && !test(benches.values().next().value!.waiters[0]!.seat!.bot)) break;
+        for (const bench of benches.values()) found.push(bench);
+      }
+    }
+    return found;
   }
 
   seat(waiter: Waiter, bot: Bot, leave: Seat["leave"]): Bench {
@@ -73,22 +82,22 @@ export class Benches {
   }
 
   #rise(waiter: Waiter, bench: Bench): void {
-    const { family, key, waiters } = bench;
+    const { cohort, family, key, waiters } = bench;
     waiters.splice(waiters.indexOf(waiter, placeOn(bench, waiter.since)), 1);
     if (waiters.length > 0) return;
-    const benches = this.byFamily.get(family)!;
-    benches.delete(key);
-    if (benches.size === 0) this.byFamily.delete(family);
+    const byFamily = this.#benches.get(cohort)!;
+    const byKey = byFamily.get(family)!;
+    byKey.delete(key);
+    if (byKey.size === 0) byFamily.delete(family);
+    if (byFamily.size === 0) this.#benches.delete(cohort);
   }
 
-  #benchFor({ kind: { family }, request }: Waiter, bot: Bot): Bench {
-    const reserved = this.#mirror.gates.reservations.some((reservation) => reservation.bot === bot.name);
-    const filter = request.task?.id ?? request.queue?.id;
-    const key = reserved || filter ? `${bot.cohort}\t${filter}\t${reserved ? bot.name : ""}` : bot.cohort;
-    let benches = this.byFamily.get(family);
-    if (!benches) this.byFamily.set(family, (benches = new Map<string, Bench>()));
-    let bench = benches.get(key);
-    if (!bench) benches.set(key, (bench = { family, key, waiters: [] }));
-    return bench;
+  #benchFor({ kind: { family }, request }: Waiter, { cohort, name }: Bot): Bench {
+    const reserved = this.#mirror.gates.reservations.some((reservation) => reservation.bot === name);
+    const filter = request.task ? "task" : request.queue?.id;
+    const key = reserved || filter ? `${filter}\t${reserved ? name : ""}` : "";
+    const byFamily = entryOf(this.#benches, cohort, () => new Map<Family, Map<string, Bench>>());
+    const byKey = entryOf(byFamily, family, () => new Map<string, Bench>());
+    return entryOf(byKey, key, () => ({ cohort, family, key, waiters: [] }));
   }
 }

@@ -17,6 +17,12 @@ export interface ParkingHost {
   flushSoon(): void;
 }
 
+const areAlike = (left: Offer, right: Offer): boolean =>
+  left.queue.hash === right.queue.hash &&
+  left.ask.cost === right.ask.cost &&
+  left.ask.runsOnControl === right.ask.runsOnControl &&
+  left.wishes.length + right.wishes.length === 0;
+
 export class Parking {
   readonly #host: ParkingHost;
   readonly #benches: Benches;
@@ -69,7 +75,11 @@ export class Parking {
 
   /** Tasks that are about to be submitted. Their claims go in the same call. */
   expect(offers: Offer[]): void {
-    this.#arrivals = this.#arrivals.concat(offers);
+    for (const offer of offers) {
+      const last = this.#arrivals.at(-1);
+      if (last && areAlike(last, offer)) last.count += offer.count;
+      else this.#arrivals.push(offer);
+    }
   }
 
   laneImproved(lane: Lane): void {

@@ -10,6 +10,7 @@ import type { Mirror } from "../mirror/mirror.ts";
 import type { Queue } from "../mirror/types.ts";
 import type { Benches } from "./benches.ts";
 import { compareRanks, type Rank, rankOf } from "./placement.ts";
+import { placeAfter } from "./sorted.ts";
 import type { Bench, Waiter } from "./waiter.ts";
 
 /** Tasks that are alike: those of an open lane, or some that are on their way to the engine. */
@@ -65,22 +66,26 @@ export class Plan {
 
   /** Returns how many of the offer's tasks found a bot. */
   place(offer: Offer): number {
-    const contenders = this.#contenders(offer);
+    // The best is last.
+    const line = this.#contenders(offer).sort((left, right) => compareRanks(right.rank, left.rank));
+    const join = (contender: Contender | undefined): void => {
+      if (!contender) return;
+      line.splice(
+        placeAfter(line, ({ rank }) => compareRanks(rank, contender.rank) > 0),
+        0,
+        contender,
+      );
+    };
     let placed = 0;
-    while (placed < offer.count && contenders.length > 0) {
-      let best = 0;
-      for (let at = 1; at < contenders.length; at++) {
-        if (compareRanks(contenders[at]!.rank, contenders[best]!.rank) < 0) best = at;
-      }
-      const { waiter, behind } = contenders[best]!;
-      contenders[best] = contenders.at(-1)!;
-      contenders.pop();
+    while (placed < offer.count && line.length > 0) {
+      const { waiter, behind } = line.pop()!;
       // A share given since it came forward may have filled a group.
       if (!this.#mayTake(waiter, offer)) continue;
       this.#give(waiter, offer);
-      placed++;
-      this.#enter(contenders, waiter, offer);
-      if (behind && placed < offer.count) this.#bringForward(contenders, behind, offer);
+      if (++placed === offer.count) break;
+      join(this.#asContender(waiter, offer));
+      const next = behind && this.#nextOn(behind, offer);
+      if (next) join(this.#asContender(next, offer, behind));
     }
     return placed;
   }
@@ -102,8 +107,8 @@ export class Plan {
     return askedAt !== this.#version && !(heldBack?.version === this.#version && heldBack.lanes.has(lane));
   }
 
-  #enter(contenders: Contender[], waiter: Waiter, offer: Offer, behind?: Iterator<Waiter>): boolean {
-    if (!this.#mayTake(waiter, offer)) return false;
+  #asContender(waiter: Waiter, offer: Offer, behind?: Iterator<Waiter>): Contender | undefined {
+    if (!this.#mayTake(waiter, offer)) return undefined;
     const { kind, since } = waiter;
     const rank = rankOf(
       this.#mirror,
@@ -113,17 +118,15 @@ export class Plan {
       offer.wishes,
       since,
     );
-    contenders.push({ waiter, rank, behind });
-    return true;
+    return { waiter, rank, behind };
   }
 
-  /** Enters the first on a bench that has no share yet. What stops it would stop the rest, but for its name, and it is then returned. */
-  #bringForward(contenders: Contender[], bench: Iterator<Waiter>, offer: Offer): Waiter | undefined {
+  /** The next on a bench that has no share yet and is interested. What stops it would stop the rest. */
+  #nextOn(bench: Iterator<Waiter>, offer: Offer): Waiter | undefined {
     for (let next = bench.next(); !next.done; next = bench.next()) {
       const waiter = next.value;
       if (this.shares.has(waiter) || waiter.request.bot === offer.ask.avoid) continue;
-      if (this.#isInterested(waiter, offer))
-        return this.#enter(contenders, waiter, offer, bench) ? undefined : waiter;
+      if (this.#isInterested(waiter, offer)) return waiter;
       if (waiter.askedAt !== this.#version && !offer.queue.personal) break;
     }
     return undefined;
@@ -133,35 +136,51 @@ export class Plan {
     const { queue, wishes } = offer;
     const contenders: Contender[] = [];
     const refused: Waiter[] = [];
-    const consider = (waiter: Waiter): void => {
-      const matching =
-        serves(queue.needs, waiter.kind.profile, waiter.request.bot) && this.#isInterested(waiter, offer);
-      if (matching && !this.#enter(contenders, waiter, offer)) refused.push(waiter);
+    const enter = (waiter: Waiter, behind?: Iterator<Waiter>): void => {
+      const contender = this.#asContender(waiter, offer, behind);
+      if (contender) contenders.push(contender);
+      else refused.push(waiter);
     };
-    const wishesName = wishes.some((wish) => wish.id && !namesIn(wish));
+    const consider = (waiter: Waiter): void => {
+      if (serves(queue.needs, waiter.kind.profile, waiter.request.bot) && this.#isInterested(waiter, offer))
+        enter(waiter);
+    };
     const named = queue.pinnedTo ?? wishes.flatMap((wish) => namesIn(wish) ?? []);
     for (const name of named) this.#benches.byBot.of(name).forEach(consider);
     if (!queue.pinnedTo) {
+      const wishesName = wishes.some((wish) => wish.id && !namesIn(wish));
       for (const [waiter, { tasks }] of this.shares) if (tasks < waiter.request.maxTasks) consider(waiter);
       for (const { waiters } of this.#benchesFor(offer)) {
-        const stopped = wishesName
-          ? waiters.forEach(consider)
-          : this.#bringForward(contenders, waiters.values(), offer);
-        if (stopped) refused.push(stopped);
+        const behind = waiters.values();
+        if (wishesName) waiters.forEach(consider);
+        else {
+          const first = this.#nextOn(behind, offer);
+          if (first) enter(first, behind);
+        }
       }
     }
     if (contenders.length === 0) this.#haveOneReserve(refused, offer);
     return contenders;
   }
 
-  /** Those that match, each with polls that meet the offer's wishes alike. */
-  *#benchesFor({ queue, wishes }: Offer): Generator<Bench> {
-    const { matching } = this.#mirror;
-    for (const wish of wishes) matching.families.tellApartBy(wish);
-    const families = matching.familiesOf(queue);
-    const { byFamily } = this.#benches;
-    for (const family of byFamily.size < families.size ? byFamily.keys() : families)
-      if (families.has(family)) yield* byFamily.get(family)?.values() ?? [];
+  /** Those that match and may have a use for the offer, each with polls that meet its wishes alike. */
+  #benchesFor({ lane, queue, ask, wishes }: Offer): Bench[] {
+    const mirror = this.#mirror;
+    // One bot speaks for its cohort, so its name must not count.
+    const ofAnyBot = ask.avoid === undefined ? ask : { ...ask, avoid: undefined };
+    const mayReserve = (bot: Standing): boolean =>
+      lane !== undefined &&
+      (wouldReserve(mirror, bot, ofAnyBot, lane) ||
+        mirror.gates.reservations.some((kept) => kept.lane === lane));
+    const find = (): Bench[] =>
+      this.#benches.of(
+        mirror.matching.familiesOf(queue),
+        (bot) => obstacleTo(this.#rules, bot, ofAnyBot, []) === undefined || mayReserve(bot),
+      );
+    const benches = find();
+    if (benches.length === 0 || wishes.length === 0) return benches;
+    for (const wish of wishes) mirror.matching.families.tellApartBy(wish);
+    return find();
   }
 
   #haveOneReserve(refused: Waiter[], { lane, ask }: Offer): void {

@@ -30,7 +30,9 @@ export interface Seat {
 
 /** Parked polls that the rules treat alike, longest waiting first. */
 export interface Bench {
+  cohort: string;
   family: Family;
+  /** What else sets them apart: a filter, or a reservation. */
   key: string;
   waiters: Waiter[];
   /** A reservation kept its bots from these lanes, as of `version`. The mirror cannot tell that itself. */
