@@ -75,8 +75,9 @@ export class Claims {
     }
     const entry = this.#kinds[place]!;
     const most = this.#mirror.policy.order === "fair" ? Infinity : MOST_LANES_LISTED * 4 ** widenings;
-    if (kind.lanes.size <= most) {
-      entry.lanes = kind.laneList ??= laneList([...kind.lanes]);
+    const { family } = kind;
+    if (family.lanes.size <= most) {
+      entry.lanes = family.laneList ??= laneList([...family.lanes]);
       if (entry.horizon !== undefined) entry.horizon = undefined;
     } else if (widenings > 0 && entry.lanes === undefined) Object.assign(entry, this.#bestLanes(kind, most));
     return place;
@@ -84,7 +85,7 @@ export class Claims {
 
   /** A head is never better than the mirror has it, so no lane that is left out has a task before the horizon. */
   #bestLanes(kind: Kind, most: number): Pick<KindOfBot, "lanes" | "horizon"> {
-    const lanes = Array.from(kind.lanes, (id) => this.#mirror.lanes.get(id)!);
+    const lanes = Array.from(kind.family.lanes, (id) => this.#mirror.lanes.get(id)!);
     lanes.sort((left, right) => left.head - right.head);
     return { lanes: laneList(lanes.slice(0, most).map(({ id }) => id)), horizon: lanes[most]!.head };
   }

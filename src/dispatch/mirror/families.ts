@@ -5,7 +5,7 @@ import type { Profile } from "../../rules/profile.ts";
 import { bare, digestOf } from "../digest.ts";
 import { entryOf, MultiMap } from "./multimap.ts";
 import { keyOfTopic, topicsOfBot, topicsOfNeeds, valuesWithin } from "./topics.ts";
-import { type Bot, type Family, Kind } from "./types.ts";
+import type { Bot, Family, Kind } from "./types.ts";
 
 /** A topic that no queue asks about is kept for a while, since it may well come up again. */
 const IDLE_MS = 600_000;
@@ -45,8 +45,9 @@ export class Families {
   addKind(digest: string, text: string): Kind {
     const { has, onlyFor } = JSON.parse(text) as Profile;
     const profile = { has: bare(has), onlyFor };
-    const kind = new Kind(digest, text, profile, this.#familyFor(profile));
-    kind.family.kinds++;
+    const family = this.#familyFor(profile);
+    const kind: Kind = { digest, text, profile, family, liveBots: new Set(), users: 0 };
+    family.kinds++;
     for (const topic of topicsOfBot(has)) this.#kindsByTopic.add(topic, kind);
     return kind;
   }

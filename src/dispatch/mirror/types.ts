@@ -6,33 +6,14 @@ import type { Profile } from "../../rules/profile.ts";
 import type { MultiMap } from "./multimap.ts";
 
 /** Bots with the same profile. */
-export class Kind {
-  readonly digest: string;
-  readonly text: string;
-  readonly profile: Profile;
-  readonly liveBots = new Set<Bot>();
-  /** How many bots and polls refer to it. */
-  users = 0;
+export interface Kind {
+  digest: string;
+  text: string;
+  profile: Profile;
   family: Family;
-
-  constructor(digest: string, text: string, profile: Profile, family: Family) {
-    this.digest = digest;
-    this.text = text;
-    this.profile = profile;
-    this.family = family;
-  }
-
-  get lanes(): Family["lanes"] {
-    return this.family.lanes;
-  }
-
-  get laneList(): Family["laneList"] {
-    return this.family.laneList;
-  }
-
-  set laneList(list: Family["laneList"]) {
-    this.family.laneList = list;
-  }
+  liveBots: Set<Bot>;
+  /** How many bots and polls refer to it. */
+  users: number;
 }
 
 /** Kinds that differ in nothing that tasks ask about. They share the work of matching. */
