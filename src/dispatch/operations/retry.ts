@@ -14,6 +14,8 @@ import type { Scheduler } from "../scheduler.ts";
 import { bytesOf } from "./drafts.ts";
 import { store } from "./submit.ts";
 
+const TASKS_AT_ONCE = 1000;
+
 const dependenciesOf = (task: TaskView): string[] => task.options.dependsOn?.split(" ") ?? [];
 
 function draftOf({ id, priority, front, label, needs, payload, options }: TaskView): TaskDraft {
@@ -40,21 +42,15 @@ function draftOf({ id, priority, front, label, needs, payload, options }: TaskVi
 /** The task and all that its failure canceled, directly or not, by id. */
 async function fallenWith({ channel }: Pool, root: TaskView): Promise<Map<string, TaskView>> {
   const fallen = new Map([[root.id, root]]);
-  for (let level = [root]; level.length > 0;) {
-    const next: TaskView[] = [];
-    const follow = async ({ id }: TaskView): Promise<void> => {
-      for (let from: number | undefined = 0; from !== undefined;) {
-        const page: { items: TaskView[]; next?: number } = await channel.read("canceledDependents", {
-          task: id,
-          from,
-        });
-        for (const task of page.items)
-          if (!fallen.has(task.id)) next.push(fallen.set(task.id, task).get(task.id)!);
-        from = page.next;
-      }
-    };
-    await Promise.all(level.map(follow));
-    level = next;
+  for (let line = [root.id], from = 0; line.length > 0;) {
+    const tasks = line.splice(0, TASKS_AT_ONCE);
+    const step = await channel.read("canceledDependents", { tasks, from });
+    const found = step.items.filter(({ id }) => !fallen.has(id));
+    for (const task of found) fallen.set(task.id, task);
+    // A task that an earlier step found has been followed, or is in the line already.
+    const toFollow = new Set([...tasks, ...found.map(({ id }) => id)]);
+    line = [...step.tasks.filter((id) => toFollow.delete(id)), ...line];
+    from = line[0] === step.tasks[0] ? step.from : 0;
   }
   // Where an earlier retry renewed a task and it fell again, the later one stands for both.
   for (const task of [...fallen.values()])

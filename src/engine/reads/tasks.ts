@@ -85,21 +85,31 @@ export function listTasks({ filter, limit, before }: Reads["tasks"][0]): Reads["
   return { items, next };
 }
 
-export function canceledDependents({
-  task,
-  from,
-}: Reads["canceledDependents"][0]): Reads["canceledDependents"][1] {
+export function canceledDependents(frontier: Reads["canceledDependents"][0]): Reads["canceledDependents"][1] {
   const step = 200;
-  const ids = list("LRANGE", dependentsKey(task), from, from + step - 1);
+  const line = frontier.tasks;
+  const seen = new LuaSet<string>();
   const items: TaskView[] = [];
-  let next = from;
-  prefetch(tasks, ids);
-  spend(1);
-  for (const id of ids) {
-    const dependent = find(tasks, id);
-    if (dependent?.notes.reason === "dependency_failed") items.push(viewTask(dependent, { payload: true }));
-    next++;
-    if (!mayContinue()) return { items, next };
-  }
-  return { items, next: ids.length === step ? next : undefined };
+  let at = 0;
+  let from = frontier.from;
+  do {
+    const ids = list("LRANGE", dependentsKey(line[at]!), from, from + step - 1);
+    prefetch(tasks, ids);
+    spend(1 + ids.length / 4);
+    for (const id of ids) {
+      const dependent = find(tasks, id);
+      from++;
+      if (dependent?.notes.reason === "dependency_failed" && !seen.has(id)) {
+        seen.add(id);
+        line.push(id);
+        items.push(viewTask(dependent, { payload: true }));
+        if (!mayContinue()) return { items, tasks: line.slice(at), from };
+      }
+    }
+    if (ids.length < step) {
+      at++;
+      from = 0;
+    }
+  } while (at < line.length && mayContinue());
+  return { items, tasks: line.slice(at), from };
 }

@@ -110,13 +110,20 @@ export interface Some<T> {
   read: number;
 }
 
+/** Tasks whose dependents are still to be read: those of the first from this place in its list. */
+export interface Frontier {
+  tasks: string[];
+  from: number;
+}
+
 export type SnapshotPart = "queues" | "lanes" | "bots";
 
 export interface Reads {
   task: [{ task: string; payload: boolean }, TaskView];
   states: [{ tasks: string[] }, { states: (TaskState | false)[] }];
   tasks: [{ filter: TaskFilter; limit: number; before?: string }, { items: TaskView[]; next?: string }];
-  canceledDependents: [{ task: string; from: number }, { items: TaskView[]; next?: number }];
+  /** What these tasks' failures canceled, directly or not, as far as one call gets. */
+  canceledDependents: [Frontier, { items: TaskView[] } & Frontier];
   situation: [{ task: string }, Situation];
   /** For a task's place, the head of a lane, or a request of this priority. `rivals` are lanes to count. */
   position: [
