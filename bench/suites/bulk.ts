@@ -1,7 +1,7 @@
 // Work on very many tasks at once, which must go in steps so that Redis keeps serving others.
 import { setTimeout as sleep } from "node:timers/promises";
 import { ask } from "../support/connection.ts";
-import { atMost, millis, printTable, sized, timeMs, whole } from "../support/figures.ts";
+import { atMost, medianOf, millis, printTable, ROUNDS, sized, timeMs, whole } from "../support/figures.ts";
 import { submitMany, untilCounts } from "../support/pools.ts";
 import { PAYLOAD } from "../support/shapes.ts";
 import { longestCallMs, longestCalls, startMuster, type System, using } from "../support/systems.ts";
@@ -20,15 +20,21 @@ async function listAll(muster: System, query: string): Promise<void> {
   while (cursor);
 }
 
-export function bulk(): Promise<void> {
+interface Figures {
+  name: string;
+  ms: number;
+  longestMs: number;
+}
+
+function round(): Promise<Figures[]> {
   return using(startMuster(), async (muster) => {
-    const rows = [["Work", "In all", "Longest script call", "Target", "Verdict"]];
+    const figures: Figures[] = [];
     async function measure(name: string, work: () => Promise<unknown>): Promise<void> {
       longestCalls.push(await longestCallMs(muster));
       const ms = await timeMs(work);
-      const longest = await longestCallMs(muster);
-      longestCalls.push(longest);
-      rows.push([name, `${(ms / 1000).toFixed(1)} s`, ...atMost(longest, 50, millis)]);
+      const longestMs = await longestCallMs(muster);
+      longestCalls.push(longestMs);
+      figures.push({ name, ms, longestMs });
     }
     const fill = (pool: string, more: () => object): Promise<unknown> =>
       submitMany(muster, TASKS, () => ({ pool, payload, ...more() }));
@@ -51,6 +57,20 @@ export function bulk(): Promise<void> {
       await ask(muster, "POST", `/v1/tasks/${id}/cancel`);
       await untilCounts(muster, "pipeline", ({ blocked }) => blocked === 0);
     });
-    printTable(`${whole(TASKS)} tasks at once (one round)`, rows);
+    return figures;
   });
+}
+
+/** Each round has a server of its own, which its first tasks warm up. */
+export async function bulk(): Promise<void> {
+  const rounds: Figures[][] = [];
+  while (rounds.length < ROUNDS) rounds.push(await round());
+  printTable(`${whole(TASKS)} tasks at once`, [
+    ["Work", "In all", "Longest script call", "Target", "Verdict"],
+    ...rounds[0]!.map(({ name }, at) => {
+      const secs = medianOf(rounds, (figures) => figures[at]!.ms) / 1000;
+      const longestMs = medianOf(rounds, (figures) => figures[at]!.longestMs);
+      return [name, `${secs.toFixed(1)} s`, ...atMost(longestMs, 50, millis)];
+    }),
+  ]);
 }
