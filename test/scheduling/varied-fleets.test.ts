@@ -55,3 +55,9 @@ it("a group of tasks counts the bots that have its values", async ({ pool }) => 
   await pool.configure({ groups });
   expect((await pool.stats()).groups).toMatchObject([{ bots: 1 }, { bots: 1 }]);
 });
+
+it("a bot may be kept for a key that every object has", async ({ pool }) => {
+  await pool.register("kept", { onlyFor: ["constructor"] });
+  await pool.park("parked", { onlyFor: ["constructor"] });
+  expect(await pool.status(await pool.submit())).toBe("queued");
+});

@@ -83,7 +83,7 @@ export function diagnose(scheduler: Scheduler, pool: Pool, subject: Subject): Di
   let matchingBots = 0;
   for (const { verdict, count } of findings) {
     verdicts.add(verdict);
-    if (verdict !== "wrong_role" && verdict !== "too_large") matchingBots += count;
+    if (verdict === "ready" || !rulesOut(verdict)) matchingBots += count;
   }
   const conclude = (reason: WaitReason, message: () => string): Diagnosis => ({
     reason,

@@ -74,7 +74,7 @@ export class Matching {
     delete shared.id;
     return {
       hash,
-      needs,
+      needs: bare(needs),
       shared,
       personal: "id" in needs,
       pinnedTo: namesIn(needs),

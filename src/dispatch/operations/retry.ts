@@ -9,6 +9,7 @@ import {
   type RetryRequest,
 } from "../../protocol/index.ts";
 import { digestOf } from "../digest.ts";
+import { entryOf } from "../mirror/multimap.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { bytesOf } from "./drafts.ts";
@@ -65,7 +66,7 @@ function inOrder(tasks: Map<string, TaskView>): TaskView[] {
   const ordered: TaskView[] = [];
   for (const task of tasks.values()) {
     const among = dependenciesOf(task).filter((id) => tasks.has(id));
-    for (const id of among) (dependents.get(id) ?? dependents.set(id, []).get(id)!).push(task);
+    for (const id of among) entryOf(dependents, id, () => []).push(task);
     if (among.length === 0) ordered.push(task);
     waitingFor.set(task, among.length);
   }
