@@ -8,10 +8,22 @@ export function checkCursor(cursor: string | undefined, form: RegExp, name = "cu
   );
 }
 
+/** The first `count` keys after one, in order. To sort all of 100,000 would stall the server. */
+function firstAfter(keys: string[], after: string, count: number): string[] {
+  let first: string[] = [];
+  let last: string | undefined;
+  for (const key of keys) {
+    if (key <= after || (last !== undefined && key > last) || first.push(key) < 2 * count) continue;
+    first = first.sort().slice(0, count);
+    last = first.at(-1);
+  }
+  return first.sort().slice(0, count);
+}
+
 /** A page of keys that are all at hand, in order. The cursor is the last key sent, in a form safe for a URL. */
 export function pageOfKeys(keys: string[], { limit, cursor }: PageQuery): Page<string> {
   const after = Buffer.from(checkCursor(cursor, /^k[\w-]+$/)?.slice(1) ?? "", "base64url").toString();
-  const rest = keys.filter((key) => key > after).sort();
+  const rest = firstAfter(keys, after, limit + 1);
   const items = rest.slice(0, limit);
   return {
     items,
