@@ -78,6 +78,7 @@ export class Matching {
       shared,
       personal: "id" in needs,
       pinnedTo: namesIn(needs),
+      isKept: false,
       anchors: [],
       families: new Set(),
       lanes: new Set(),
@@ -86,7 +87,7 @@ export class Matching {
 
   /** Those that meet a queue's needs but for `id`. It must not be pinned: such a queue finds its bots by name. */
   familiesOf(queue: Queue): ReadonlySet<Family> {
-    const known = this.queues.get(queue.hash);
+    const known = queue.isKept ? queue : this.queues.get(queue.hash);
     if (known) return known.families;
     this.families.tellApartBy(queue.shared);
     return this.#match(queue, this.#anchorsFor(queue.shared));
@@ -95,6 +96,7 @@ export class Matching {
   addQueue(hash: string, needs: Dimensions): void {
     const queue = this.queueFor(hash, needs);
     this.queues.set(hash, queue);
+    queue.isKept = true;
     if (queue.pinnedTo) {
       for (const name of queue.pinnedTo) this.pinnedQueues.add(name, queue);
       return;
@@ -108,6 +110,7 @@ export class Matching {
   /** Its lanes must have been closed. */
   removeQueue(queue: Queue): void {
     this.queues.delete(queue.hash);
+    queue.isKept = false;
     for (const anchor of queue.anchors) this.#queuesByAnchor.remove(anchor, queue);
     if (queue.pinnedTo) for (const name of queue.pinnedTo) this.pinnedQueues.remove(name, queue);
     else this.families.release(queue.shared);

@@ -27,6 +27,12 @@ const without = (cohort: Cohort, some: Bot[]): Cohort => ({
   },
 });
 
+function botsNamedBy({ bots }: Mirror, { avoid }: Ask, outranking: Reservation[]): Bot[] {
+  if (avoid === undefined && outranking.length === 0) return [];
+  const names = new Set([avoid ?? "", ...outranking.map(({ bot }) => bot)]);
+  return [...names].flatMap((name) => bots.get(name) ?? []);
+}
+
 /**
  * Visits the live bots that match a queue, until `visit` returns true. Bots that look alike come together,
  * with what they look like, so the cost follows the fleet's variety. One whose name matters comes alone.
@@ -34,20 +40,19 @@ const without = (cohort: Cohort, some: Bot[]): Cohort => ({
 function someCohort(
   { bots, matching }: Mirror,
   queue: Queue,
-  names: string[],
+  named: Bot[],
   visit: (cohort: Cohort, look?: string) => boolean,
 ): boolean {
   const visitAlone = (bot: Bot | undefined): boolean =>
     bot?.live === true && serves(queue.needs, bot.kind.profile, bot.name) && visit(new Set([bot]));
   if (queue.pinnedTo) return queue.pinnedTo.some((name) => visitAlone(bots.get(name)));
-  const named = names.map((name) => bots.get(name)!).filter(Boolean);
   for (const family of matching.familiesOf(queue)) {
     for (const [look, cohort] of family.cohorts) {
       if (queue.personal) {
         for (const bot of cohort) if (visitAlone(bot)) return true;
         continue;
       }
-      const apart = named.filter((bot) => cohort.has(bot));
+      const apart = named.length === 0 ? named : named.filter((bot) => cohort.has(bot));
       const rest = apart.length === 0 ? cohort : without(cohort, apart);
       if (apart.some(visitAlone) || (rest.size > 0 && visit(rest, look))) return true;
     }
@@ -58,8 +63,7 @@ function someCohort(
 /** Cohorts that look alike are judged once, whatever their families. */
 export function survey(mirror: Mirror, queue: Queue, ask: Ask, outranking: Reservation[] = []): Finding[] {
   const findings = new Map<string | Cohort, Finding>();
-  const names = new Set([ask.avoid ?? "", ...outranking.map(({ bot }) => bot)]);
-  someCohort(mirror, queue, [...names], (cohort, look) => {
+  someCohort(mirror, queue, botsNamedBy(mirror, ask, outranking), (cohort, look) => {
     let finding = findings.get(look ?? cohort);
     if (!finding) {
       const sample = firstOf(cohort);
@@ -74,7 +78,7 @@ export function survey(mirror: Mirror, queue: Queue, ask: Ask, outranking: Reser
 }
 
 function someBot(mirror: Mirror, queue: Queue, ask: Ask, test: (obstacle?: Obstacle) => boolean): boolean {
-  return someCohort(mirror, queue, [ask.avoid ?? ""], (cohort) =>
+  return someCohort(mirror, queue, botsNamedBy(mirror, ask, []), (cohort) =>
     test(obstacleTo(mirror, firstOf(cohort), ask, [])),
   );
 }

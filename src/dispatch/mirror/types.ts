@@ -45,7 +45,9 @@ export interface Queue {
   /** Whether it has a need for `id`; and the only names that could meet it, if it lists them. */
   personal: boolean;
   pinnedTo?: string[];
-  /** Those that meet `shared`, kept up only for a queue that the pool has and that is not pinned. */
+  /** Whether the mirror holds it, and so keeps its `families` up to date. */
+  isKept: boolean;
+  /** Those that meet `shared`. Empty for a pinned queue, which is found by name. */
   families: Set<Family>;
   /** The values by which new families find it. */
   anchors: string[];
