@@ -36,6 +36,8 @@ const changesMeaningInLua = [
   ["ObjectExpression > SpreadElement", "A spread keeps the old value of a field set to undefined."],
   [":matches(SwitchStatement, TryStatement) ContinueStatement", "continue is miscompiled in switch and try."],
   ["ObjectPattern > Property[key.name='length']", "A destructured length is nil in Lua."],
+  [":function Identifier[name='LuaMultiReturn']", "An inlined function gives only its first value."],
+  ["ExportNamedDeclaration > VariableDeclaration[kind='let']", "Export a record, and change its field."],
   ["Identifier[name='Error']", "Error needs Lua's debug library, which Redis lacks."],
   ["ClassDeclaration", "Classes are rebuilt on every script call: use functions and records."],
   ["BinaryExpression[operator='%']", "% differs for negative numbers."],
@@ -43,7 +45,6 @@ const changesMeaningInLua = [
     "CallExpression > MemberExpression[property.name=/^(sort|toSorted|trim|toLowerCase|toUpperCase)$/]",
     "Sort and normalise in Node: Lua's sort is unstable and its strings are bytes.",
   ],
-  ["ObjectPattern > Property[key.name='length']", "Lua has no such field: read .length instead."],
 ].map(([selector, message]) => ({ selector, message }));
 
 export default defineConfig(
@@ -67,7 +68,6 @@ export default defineConfig(
     files: ["src/{engine,rules}/**"],
     rules: {
       "no-restricted-syntax": ["error", ...changesMeaningInLua],
-      "@typescript-eslint/no-require-imports": "off",
       "@typescript-eslint/strict-boolean-expressions": [
         "error",
         { allowString: false, allowNumber: false, allowNullableBoolean: true },

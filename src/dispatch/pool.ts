@@ -84,6 +84,11 @@ export class Pool implements ChannelOwner, ParkingHost {
     this.channel.flushSoon();
   }
 
+  /** A mirror that is being rebuilt must take its pages and its news in the order that they were read. */
+  mayOverlap(): boolean {
+    return this.follower.isCurrent && this.follower.poolExists;
+  }
+
   beforeCall(): void {
     this.claims.count = 0;
     this.parking.wakeSome();
@@ -93,6 +98,7 @@ export class Pool implements ChannelOwner, ParkingHost {
     return {
       kinds: this.claims.takeKinds(),
       known: this.follower.known,
+      hasParkedPolls: this.parking.size > 0,
       defaults: this.follower.poolExists ? undefined : DEFAULT_POLICY,
       announce: this.#announce,
       clock: this.#host.clock,
@@ -101,7 +107,7 @@ export class Pool implements ChannelOwner, ParkingHost {
 
   onAnswer(answer: Answer, call: Call, secs: number): void {
     const { news } = answer;
-    const afterTick = call.writes.some(([name], at) => name === "tick" && at < answer.writes.length);
+    const afterTick = call.writes.some((name, at) => name === "tick" && at < answer.writes.length);
     const hadEvents = news.lastEvent !== this.lastEvent;
     if (news.createdAt !== undefined && news.createdAt !== this.follower.known.createdAt)
       this.#host.poolAppeared(this.name);

@@ -6,7 +6,7 @@ import { flushEvents } from "./records/events.ts";
 import { flushHistory } from "./records/history.ts";
 import { settleLanes } from "./records/lanes.ts";
 import { packOutcome } from "./records/outcome.ts";
-import { FORMAT, outcomeField, pool, settings } from "./records/pool.ts";
+import { FORMAT, pool, settings } from "./records/pool.ts";
 import { settleQueues } from "./records/queue.ts";
 import { call, poolKey } from "./storage/call.ts";
 import { flushTables } from "./storage/table.ts";
@@ -30,7 +30,7 @@ export function commit(results: unknown[]): void {
   flushWrites();
   flushChanges();
   const hadEvents = flushEvents();
-  redis.call("HSET", poolKey, "state", cmsgpack.pack(pool), outcomeField, outcome);
+  redis.call("HSET", poolKey, "state", cmsgpack.pack(pool), ...outcome);
   if (settings.changed)
     redis.call("HSET", poolKey, "format", FORMAT, "policy", cmsgpack.pack(settings.policy));
   if (hadEvents || changesOfThisCall().length > 0) redis.call("PUBLISH", call.announce[0], call.announce[1]);

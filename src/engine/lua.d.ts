@@ -28,7 +28,7 @@ declare namespace string {
   function byte(text: string, first: number, last: number): LuaMultiReturn<number[]>;
   function char(...bytes: number[]): string;
   function format(pattern: string, ...values: (string | number)[]): string;
-  function match(text: string, pattern: string): string | undefined;
+  function match(text: string, pattern: string, from?: number): string | undefined;
   function gmatch(text: string, pattern: string): LuaIterable<string>;
   function find(text: string, part: string, from: number, plain: true): number | undefined;
   /** Counts from 1, includes both ends, and counts from the end when negative. */
@@ -47,5 +47,3 @@ declare function pcall<A, R>(
   argument: A,
 ): LuaMultiReturn<[true, R] | [false, unknown]>;
 declare function next(table: object): unknown;
-/** Loads a module of the bundle when it is first needed. Every import is otherwise run for every call. */
-declare function require(path: string): unknown;

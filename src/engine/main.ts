@@ -1,38 +1,30 @@
 // One call: its writes, as a unit; then its reads; then the news for its server.
 import { commit, settle } from "./commit.ts";
-import type * as operations from "./operations.ts";
+import { readHandlers, writeHandlers } from "./operations.ts";
+import { readAhead } from "./read-ahead.ts";
 import { gatherNews } from "./reads/news.ts";
 import { unseenPage } from "./records/changes.ts";
 import { closeMinuteIfOver } from "./records/minutes.ts";
-import { lastResults, lastSequence } from "./records/outcome.ts";
+import { earlierResults, isAbandoned, isRepeat } from "./records/outcome.ts";
 import { existed, FORMAT, noteOutage, pool, storedFormat } from "./records/pool.ts";
 import { attachments } from "./storage/attachments.ts";
 import { mayBegin, spend } from "./storage/budget.ts";
 import { call, now } from "./storage/call.ts";
 import { writes } from "./storage/writes.ts";
 import { examined } from "./transitions/claim.ts";
-import type * as deletion from "./transitions/delete-pool.ts";
+import { deleteStep } from "./transitions/delete-pool.ts";
 import { deliver } from "./transitions/deliver.ts";
-import { finish, reportedRunMs } from "./transitions/finish.ts";
-import { claim, poll } from "./transitions/poll.ts";
-import { submit } from "./transitions/submit.ts";
+import { reportedRunMs } from "./transitions/finish.ts";
 import { runJobs } from "./upkeep/jobs.ts";
 import type { Answer, FailedRead, Reply } from "./wire/call.ts";
 import type { Claimed } from "./wire/writes.ts";
 
-/** Most calls hold only these, and are spared the loading of the rest. */
-const commonWrites: Partial<typeof operations.writeHandlers> = { submit, poll, claim, finish };
-
-function allOperations(): typeof operations {
-  return require("./operations") as typeof operations;
-}
-
 function runWrites(results: unknown[]): void {
+  readAhead();
   for (const at of $range(1, call.writes.length)) {
     if (at > 1 && (pool.deleting || !mayBegin())) break;
-    const operation = call.writes[at - 1]!;
-    const handler = commonWrites[operation[0]] ?? allOperations().writeHandlers[operation[0]];
-    const result = handler(operation[1] as never, ARGV[operation[2] ?? -1]);
+    const handler = writeHandlers[call.writes[at - 1]!];
+    const result = handler(call.inputs[at - 1] as never, ARGV[call.attachments?.[at - 1] ?? -1]);
     spend(0.5);
     runJobs();
     results[at - 1] = result;
@@ -44,7 +36,7 @@ function runReads(): unknown[] {
   const results: unknown[] = [];
   for (const [name, input] of call.reads) {
     if (results.length > 0 && !mayBegin()) break;
-    const [succeeded, result] = pcall<never, unknown>(allOperations().readHandlers[name], input as never);
+    const [succeeded, result] = pcall<never, unknown>(readHandlers[name], input as never);
     results.push(succeeded ? result : ({ failure: tostring(result) } satisfies FailedRead));
   }
   return results;
@@ -71,8 +63,7 @@ function poolIsMissing(): Answer {
 function run(): Reply {
   if (storedFormat !== undefined && storedFormat !== FORMAT) return { storedFormat };
   if (!existed && call.defaults === undefined) return poolIsMissing();
-  // The server gave up on this call and has made a later one.
-  if (call.sequence < lastSequence) return answer([], []);
+  if (isAbandoned) return answer([], []);
   unseenPage();
   if (existed) {
     noteOutage();
@@ -80,11 +71,11 @@ function run(): Reply {
   }
 
   let results: unknown[] = [];
-  if (call.sequence === lastSequence) {
-    results = lastResults();
+  if (isRepeat) {
+    results = earlierResults();
     writes.pending = true;
   } else if (pool.deleting) {
-    if ((require("./transitions/delete-pool") as typeof deletion).deleteStep()) return poolIsMissing();
+    if (deleteStep()) return poolIsMissing();
     runJobs();
   } else {
     const [succeeded, failure] = pcall(runWrites, results);
@@ -96,9 +87,9 @@ function run(): Reply {
   }
 
   for (const result of results as Claimed[]) {
-    if (result.grants !== undefined) {
-      result.deliveries = deliver(result.grants);
-      result.grants = undefined;
+    if (result.granted !== undefined) {
+      result.deliveries = deliver(result);
+      result.granted = undefined;
     }
   }
   return answer(results, pool.deleting ? [] : runReads());

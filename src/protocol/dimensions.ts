@@ -61,19 +61,23 @@ function dimensionRules(readOne: (value: unknown) => string): MapRules<string[]>
 
 export const NEED_RULES = dimensionRules(readNeed);
 
-const REMEMBERED_SPELLINGS = 4096;
-const REMEMBERED_CHARS = 1024;
+const LONGEST_REMEMBERED = 2048;
+/** In characters, with some for each entry: enough for a queue to each of 10,000 bots, twice over. */
+const MOST_REMEMBERED = 3_000_000;
+const CHARS_AN_ENTRY = 100;
 
 /** A fleet repeats a few spellings endlessly, so each is read once. The results are shared, hence frozen. */
 function remembering(rules: MapRules<string[]>): (input: unknown) => Dimensions {
-  const known = new Map<string, Dimensions>();
+  let known = new Map<string, Dimensions>();
+  let chars = 0;
   return (input) => {
     const spelling = isDeeperThan(input, 2) ? undefined : JSON.stringify(input);
-    if (spelling === undefined || spelling.length > REMEMBERED_CHARS) return readMap(input, rules);
+    if (spelling === undefined || spelling.length > LONGEST_REMEMBERED) return readMap(input, rules);
     let dimensions = known.get(spelling);
     if (dimensions === undefined) {
       dimensions = Object.freeze(readMap(input, rules));
-      if (known.size >= REMEMBERED_SPELLINGS) known.clear();
+      chars += spelling.length + CHARS_AN_ENTRY;
+      if (chars > MOST_REMEMBERED) [known, chars] = [new Map(), 0];
       known.set(spelling, dimensions);
     }
     return dimensions;

@@ -4,7 +4,7 @@ import { parseQueueId, parseTaskId, type Ref } from "./ids.ts";
 import { Invalid, show, showCount } from "./invalid.ts";
 import { type JsonText, readOpaque } from "./json.ts";
 import { DEFAULT_POOL, LIMITS } from "./limits.ts";
-import { emptyMap, readBotName, readLabel, readMap, readName, readPoolName, readText } from "./names.ts";
+import { readBotName, readLabel, readMap, readName, readPoolName, readText } from "./names.ts";
 import { nearest } from "./nearest.ts";
 
 /** Adapts a reader, which throws Invalid, to a zod transform. */
@@ -138,10 +138,6 @@ export const tags = readBy(readTags, {
   maxProperties: LIMITS.tags,
   additionalProperties: { type: "string" },
 });
-
-const NOTHING = Object.freeze(emptyMap<never>());
-/** The default of a map: one shared, empty object. */
-export const nothing = (): Record<string, never> => NOTHING;
 
 export const payload = readBy<JsonText, unknown>(readOpaque, {});
 

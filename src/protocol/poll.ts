@@ -8,7 +8,6 @@ import {
   fields,
   label,
   listOf,
-  nothing,
   oneOf,
   poolName,
   queueRef,
@@ -44,7 +43,7 @@ const FinishedEntry = fields({ lease: z.string(), ...reportFields }).transform((
 const PollFields = fields({
   bot: botName.describe("The bot's name, which is also its `id` dimension. Letter case does not matter."),
   pool: poolName.optional().describe("The pool; `default` unless `queue` or `task` names one."),
-  dimensions: botDimensions.default(nothing).describe("What the bot has. Values are literal."),
+  dimensions: botDimensions.prefault({}).describe("What the bot has. Values are literal."),
   waitSecs: waitSecs.default(25).describe("How long to wait for a task."),
   capacity: amount(0)
     .optional()

@@ -8,7 +8,6 @@ import {
   listOf,
   name,
   needs,
-  nothing,
   oneOf,
   payload,
   poolName,
@@ -43,7 +42,7 @@ const stepFields = {
 };
 
 const FallbackFields = fields({
-  dimensions: needs.default(nothing).describe("Needs that replace those of the task."),
+  dimensions: needs.prefault({}).describe("Needs that replace those of the task."),
   ...stepFields,
   payload: payload.optional().describe("Replaces the task's payload for this step."),
 });
@@ -60,9 +59,9 @@ export type Concurrency = z.output<typeof Concurrency>;
 const TaskFields = fields({
   pool: poolName.default(DEFAULT_POOL).describe("The pool that runs it."),
   name: text.optional().describe("A title for people."),
-  tags: tags.default(nothing).describe("Labels to find and cancel it by."),
+  tags: tags.default({}).describe("Labels to find and cancel it by."),
   dimensions: needs
-    .default(nothing)
+    .prefault({})
     .describe("What a bot must have: `linux`, `linux|macos`, `>=8`, `!arm64`, `*`, or a list of those."),
   payload: payload.optional().describe("Any JSON, handed to the bot unread. Null when left out."),
   priority: priority.default(DEFAULT_PRIORITY).describe("Lower runs first."),

@@ -24,6 +24,10 @@ export function formatLane(traits: LaneTraits): string {
   return `${queue}\t${costText}\t${runsOnControl ? "c" : ""}\t${avoid ?? ""}\t${prefer ?? ""}\t${owner ?? ""}`;
 }
 
+export function queueOfLane(id: string): string {
+  return id.length === QUEUE_HASH_LENGTH ? id : id.substring(0, QUEUE_HASH_LENGTH);
+}
+
 function unlessEmpty(text: string | undefined): string | undefined {
   return text === "" ? undefined : text;
 }

@@ -7,37 +7,24 @@ import type { Reads } from "../engine/wire/reads.ts";
 import type { Refusal, Writes } from "../engine/wire/writes.ts";
 import { Problem } from "../protocol/problem.ts";
 import type { Engine } from "./engine.ts";
+import { grouped, inputOf, type Joiner, type Operation, separate, type WriteOptions } from "./operation.ts";
 import { refusalProblem, storeUnavailable, wrongFormat } from "./refusals.ts";
+import { type Batch, Waiting } from "./waiting.ts";
 
 /** The pool's side of a channel. */
 export interface ChannelOwner {
+  /** Whether a call may leave before the last has been answered. */
+  mayOverlap(): boolean;
   /** A call is about to be put together: the last chance to add to it. */
   beforeCall(): void;
   /** The rest of a call, asked for once its operations' inputs have been made. */
-  context(): Pick<Call, "kinds" | "known" | "defaults" | "announce" | "clock">;
+  context(): Pick<Call, "kinds" | "known" | "hasParkedPolls" | "defaults" | "announce" | "clock">;
   /** Comes before the answer's operations are resolved. */
   onAnswer(answer: Answer, call: Call, secs: number): void;
 }
 
-export interface WriteOptions {
-  /** Goes before submits and the like, since a lease depends on it. */
-  urgent?: boolean;
-  /** Roughly how many tasks it moves, and how many bytes of users' text it carries. */
-  weight?: number;
-  bytes?: number;
-  attachment?: Buffer;
-}
-
-interface Operation extends WriteOptions {
-  name: string;
-  input: unknown;
-  resolve(result: never): void;
-  reject(error: Error): void;
-}
-
-const MOST_WEIGHT = 1000;
-const MOST_BYTES = 2_000_000;
-const MOST_READS = 200;
+/** With this much waiting, a second call is worth its fixed cost: Redis then goes straight on to it. */
+const WORTH_OVERLAPPING = 32;
 
 export class Channel {
   readonly #engine: Engine;
@@ -47,10 +34,11 @@ export class Channel {
   readonly #log: Logger;
   readonly #id = randomBytes(9).toString("base64url");
   #sequence = 0;
-  /** In the order that they go: left over from the last call, urgent, other. */
-  readonly #writes: [Operation[], Operation[], Operation[]] = [[], [], []];
-  #reads: Operation[] = [];
-  #busy = false;
+  readonly #waiting = new Waiting();
+  /** The sequence numbers of the calls that are out: at most two. */
+  readonly #out: number[] = [];
+  #lastExchange: Promise<unknown> | undefined;
+  #planned = false;
   #wanted = false;
 
   constructor(engine: Engine, pool: string, owner: ChannelOwner, log: Logger) {
@@ -62,20 +50,24 @@ export class Channel {
   }
 
   get isIdle(): boolean {
-    return !this.#busy;
+    return this.#out.length === 0 && !this.#planned;
   }
 
   /** An input that is a function is made as its call is, from what is known by then. */
   write<Name extends keyof Writes>(
     name: Name,
     input: Writes[Name][0] | (() => Writes[Name][0]),
-    { urgent, weight = 1, bytes = 0, attachment }: WriteOptions = {},
+    options: WriteOptions = {},
   ): Promise<Writes[Name][1]> {
-    this.#engine.pendingBytes += bytes;
-    this.flushSoon();
-    return new Promise((resolve, reject) => {
-      this.#writes[urgent ? 1 : 2].push({ name, input, weight, bytes, attachment, resolve, reject });
-    });
+    return this.#add(name, input, options);
+  }
+
+  writePart<Part, Name extends keyof Writes>(
+    joiner: Joiner<Part, Name>,
+    part: Part,
+    options: WriteOptions,
+  ): Promise<Writes[Name][1]> {
+    return this.#add(joiner.name, part, options, joiner as never);
   }
 
   /** Sees every write that was answered before it. */
@@ -84,88 +76,104 @@ export class Channel {
     input: Reads[Name][0],
   ): Promise<Reads[Name][1] & { bytes?: Buffer }> {
     this.flushSoon();
-    return new Promise((resolve, reject) => this.#reads.push({ name, input, bytes: 0, resolve, reject }));
+    return new Promise((resolve, reject) =>
+      this.#waiting.addRead({ name, input, weight: 0, bytes: 0, resolve, reject }),
+    );
   }
 
   flushSoon(): void {
     this.#wanted = true;
-    if (this.#busy) return;
-    this.#busy = true;
-    setImmediate(() => void this.#flush());
+    if (this.#planned || !this.#maySend()) return;
+    this.#planned = true;
+    setImmediate(() => {
+      this.#planned = false;
+      if (this.#maySend()) void this.#flush();
+    });
+  }
+
+  #maySend(): boolean {
+    const [out] = this.#out;
+    if (out === undefined) return true;
+    return out === this.#sequence && this.#waiting.weight >= WORTH_OVERLAPPING && this.#owner.mayOverlap();
+  }
+
+  #add(
+    name: string,
+    input: unknown,
+    { urgent, weight = 1, bytes = 0, attachment }: WriteOptions,
+    joiner?: Operation["joiner"],
+  ): Promise<never> {
+    this.#engine.pendingBytes += bytes;
+    return new Promise((resolve, reject) => {
+      this.#waiting.addWrite({ name, input, weight, bytes, attachment, joiner, resolve, reject }, urgent);
+      this.flushSoon();
+    });
   }
 
   async #flush(): Promise<void> {
-    let writes: Operation[] = [];
-    let reads: Operation[] = [];
+    const sequence = ++this.#sequence;
+    let batch: Batch = { writes: [], reads: [] };
     let settle: (() => void) | undefined;
+    this.#out.push(sequence);
     try {
       this.#owner.beforeCall();
-      writes = this.#takeWrites();
-      reads = this.#reads.splice(0, MOST_READS);
+      batch = this.#waiting.take();
       this.#wanted = false;
-      if (writes.length + reads.length > 0) settle = await this.#exchange(writes, reads);
+      if (batch.writes.length + batch.reads.length > 0)
+        settle = await (this.#lastExchange = this.#exchange(batch, sequence));
     } catch (error) {
-      this.#failAll([writes, reads], error);
+      this.#failAll(batch, error);
     }
+    this.#out.splice(this.#out.indexOf(sequence), 1);
     // The next call leaves first, so that Redis works while this server writes its replies.
-    if (this.#reads.length > 0 || this.#writes.some((queue) => queue.length > 0)) void this.#flush();
-    else {
-      this.#busy = false;
-      if (this.#wanted) this.flushSoon();
-    }
+    if (!this.#waiting.isEmpty && this.#maySend()) void this.#flush();
+    else if (this.#wanted) this.flushSoon();
     settle?.();
   }
 
-  #takeWrites(): Operation[] {
-    let taken: Operation[] = [];
-    let weight = 0;
-    let bytes = 0;
-    for (const queue of this.#writes) {
-      let count = 0;
-      for (; count < queue.length && weight < MOST_WEIGHT && bytes < MOST_BYTES; count++) {
-        weight += queue[count]!.weight!;
-        bytes += queue[count]!.bytes!;
-      }
-      if (count > 0) taken = taken.concat(queue.splice(0, count));
-    }
-    return taken;
-  }
-
   /** Returns the function that gives the operations their results. */
-  async #exchange(writes: Operation[], reads: Operation[]): Promise<(() => void) | undefined> {
+  async #exchange({ writes, reads }: Batch, sequence: number): Promise<(() => void) | undefined> {
+    const earlier = this.#out.length > 1 ? this.#lastExchange?.catch(() => {}) : undefined;
+    const groups = grouped(writes);
     const attachments: Buffer[] = [];
-    const inputs = writes.map(({ name, input, attachment }) => {
-      const made = typeof input === "function" ? (input() as unknown) : input;
-      return attachment ? [name, made, attachments.push(attachment)] : [name, made];
-    });
+    const places = groups.map(([write]) => write!.attachment && attachments.push(write!.attachment));
     const call: Call = {
       server: this.#id,
-      sequence: ++this.#sequence,
-      writes: inputs as Call["writes"],
+      sequence,
+      oldest: this.#out[0]!,
+      writes: groups.map(([write]) => write!.name as keyof Writes),
+      inputs: groups.map(inputOf),
       reads: reads.map(({ name, input }) => [name as keyof Reads, input]),
       ...this.#owner.context(),
     };
+    if (attachments.length > 0) call.attachments = places;
     const sentAt = performance.now();
     const [reply, parts] = await this.#engine.run(this.#key, call, attachments);
     if ("storedFormat" in reply) throw wrongFormat(this.#pool, reply.storedFormat);
     if ("crashed" in reply) {
-      this.#failByBug(writes.splice(reply.crashed, 1)[0]!, reply.message);
-      this.#putBack(writes, reads);
+      const culprits = groups[reply.crashed]!;
+      if (!separate(culprits)) this.#failByBug(culprits.pop()!, reply.message);
+      this.#waiting.putBack({ writes: groups.flat(), reads });
       return undefined;
     }
     const secs = (performance.now() - sentAt) / 1000;
     if (reply.wrote) await this.#engine.redis.confirmWrites(this.#key);
+    if (earlier) await earlier;
     this.#owner.onAnswer(reply, call, secs);
-    this.#putBack(writes.slice(reply.writes.length), reads.slice(reply.reads.length));
+    const isDone = groups.map(
+      (group, at) => at < reply.writes.length && !((reply.writes[at] as Refusal).refused && separate(group)),
+    );
+    const undone = groups.filter((_, at) => !isDone[at]).flat();
+    this.#waiting.putBack({ writes: undone, reads: reads.slice(reply.reads.length) });
     return () => {
-      reply.writes.forEach((result, at) => this.#settle(writes[at]!, result, parts));
+      reply.writes.forEach((result, at) => isDone[at] && this.#settleGroup(groups[at]!, result, parts));
       reply.reads.forEach((result, at) => this.#settle(reads[at]!, result, parts));
     };
   }
 
-  #putBack(writes: Operation[], reads: Operation[]): void {
-    if (writes.length > 0) this.#writes[0] = writes.concat(this.#writes[0]);
-    if (reads.length > 0) this.#reads = reads.concat(this.#reads);
+  #settleGroup(group: Operation[], result: unknown, parts: Buffer[]): void {
+    if (group.length === 1) return this.#settle(group[0]!, result, parts);
+    group.forEach((part, at) => this.#settle(part, part.joiner!.pick(result as never, at), parts));
   }
 
   #settle(operation: Operation, given: unknown, parts: Buffer[]): void {
@@ -173,24 +181,22 @@ export class Channel {
     if (result.refused) return this.#fail(operation, refusalProblem(result as Refusal, this.#pool));
     if (result.failure) return this.#failByBug(operation, result.failure);
     if (result.attachment) result.bytes = parts[result.attachment];
-    this.#engine.pendingBytes -= operation.bytes!;
+    this.#engine.pendingBytes -= operation.bytes;
     operation.resolve(result as never);
   }
 
   #fail(operation: Operation, error: Error): void {
-    this.#engine.pendingBytes -= operation.bytes!;
+    this.#engine.pendingBytes -= operation.bytes;
     operation.reject(error);
   }
 
   /** Fails those that are still to go as well: they would only wait as long again. */
-  #failAll(sent: Operation[][], error: unknown): void {
+  #failAll({ writes, reads }: Batch, error: unknown): void {
     const isBug = error instanceof TypeError || error instanceof RangeError;
     const told = isBug || error instanceof Problem ? error : storeUnavailable();
     if (told !== error) this.#log.debug({ pool: this.#pool, cause: String(error) }, "a call failed");
     this.#wanted = false;
-    for (const queue of [...sent, ...this.#writes, this.#reads]) {
-      for (const operation of queue.splice(0)) this.#fail(operation, told);
-    }
+    for (const operation of [...writes, ...reads, ...this.#waiting.takeAll()]) this.#fail(operation, told);
   }
 
   #failByBug(operation: Operation, message: string): void {

@@ -99,5 +99,5 @@ export const storeUnavailable = (): Problem =>
 export const wrongFormat = (pool: string, format: number): Problem =>
   new Problem(
     "store_unavailable",
-    `The pool "${pool}" is stored in format ${format}, which is newer than this server: upgrade Muster.`,
+    `The pool "${pool}" is stored in format ${format}, which this server does not know: upgrade Muster, or use the version that wrote it.`,
   );

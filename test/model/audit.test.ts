@@ -16,9 +16,10 @@ beforeAll(async () => {
     { alias: "build", payload: "x".repeat(500), concurrency: { key: "main" }, idempotencyKey: "build-1" },
     { dependsOn: ["build"] },
     { dimensions: { os: "macos" } },
+    {},
   ];
   await muster.post("/v1/tasks/batch", { tasks });
-  await muster.post("/v1/poll", { bot: "b0", claimId: "c1", waitSecs: 0 });
+  await muster.post("/v1/poll", { bot: "b0", claimId: "c1", capacity: 2, maxTasks: 2, waitSecs: 0 });
   await muster.stop();
 });
 
@@ -51,7 +52,7 @@ test("a counter that is off by one is named", async () => {
 test.each([
   ["heads", /heads\[.*\] is undefined/],
   ["depths", /depths\[.*\] is undefined/],
-  ["timers", /the timer of running \w+ is due at Infinity/],
+  ["timers", /the timer of queued \w+ is due at Infinity/],
   ["held:b0", /what b0 holds lacks/],
   ["claims", /live leases of claims/],
   ["texts", /the length of texts/],

@@ -1,9 +1,9 @@
 // src/rules runs in Node and, compiled to Lua, in Redis. The two must never disagree.
-import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { Redis } from "ioredis";
 import { Packr } from "msgpackr";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { compile } from "../../scripts/engine/compile.ts";
 import { formatLane, parseLane } from "../../src/rules/lane.ts";
 import { groupsOfBot, groupsOfTask } from "../../src/rules/groups.ts";
 import { closureOf, obstacleTo } from "../../src/rules/obstacle.ts";
@@ -19,29 +19,18 @@ import { reservationFor } from "../../src/rules/reservations.ts";
 import { waitBucket } from "../../src/rules/wait-buckets.ts";
 import { unpack } from "../support/audit/layouts.ts";
 import { startRedis, type TestRedis } from "../support/redis.ts";
+import * as constructs from "./in-redis/constructs.ts";
 
 const CASES = 2000;
 
-/** Takes the place of the engine's entry point, so that the very code that ships is asked. */
-const ASK_A_RULE = `
-local rule = require("rules." .. ARGV[1])[ARGV[2]]
-local answers = {}
-for at, given in ipairs(cmsgpack.unpack(ARGV[3])) do
-  if type(given[1]) == "table" and given[1].room then given[1].controllerRoom = function() return given[1].room end end
-  answers[at] = { rule(unpack(given)) }
-end
-return cmsgpack.pack(answers)
-end)()`;
-
 let redis: TestRedis;
 let client: Redis;
-let script: string;
+let sha: string;
 
 beforeAll(async () => {
   redis = await startRedis();
   client = new Redis(redis.socket);
-  const engine = readFileSync("dist/engine.lua", "utf8");
-  script = engine.slice(0, engine.lastIndexOf("local ____entry")) + ASK_A_RULE;
+  sha = (await client.script("LOAD", compile("test/model/in-redis/tsconfig.json"))) as string;
 });
 
 afterAll(async () => {
@@ -51,15 +40,11 @@ afterAll(async () => {
 
 const packr = new Packr({ useRecords: false, variableMapSize: true, encodeUndefinedAsNil: true });
 
-async function expectAgreement(
-  file: string,
-  rule: (...given: never[]) => unknown,
-  inputs: fc.Arbitrary<unknown[]>,
-) {
+async function expectAgreement(rule: (...given: never[]) => unknown, inputs: fc.Arbitrary<unknown[]>) {
   const cases = fc.sample(inputs, { seed: 1, numRuns: CASES });
   const packed = packr.pack(JSON.parse(JSON.stringify(cases)));
   const inRedis = unpack<unknown[][]>(
-    (await client.callBuffer("EVAL", script, 0, file, rule.name, packed)) as Buffer,
+    (await client.callBuffer("EVALSHA", sha, 0, rule.name, packed)) as Buffer,
   );
   const inNode = cases.map((given) => rule(...(given as never[])));
   expect(new Set(inNode.map((answer) => JSON.stringify(answer))).size).toBeGreaterThan(1);
@@ -105,13 +90,13 @@ const has = fc.dictionary(key, few(value, 1), { minKeys: 2 });
 
 test("dimensions match alike", async () => {
   const profile = fc.record({ has, onlyFor: fc.array(key, { maxLength: 1 }) });
-  await expectAgreement("profile", serves, fc.tuple(needs, profile, one("b0", "15")));
+  await expectAgreement(serves, fc.tuple(needs, profile, one("b0", "15")));
 });
 
 test("groups have the same members", async () => {
   const policy = fc.record({ groups: few(fc.record({ dimensions: needs, of: one("bots", "tasks") })) });
-  await expectAgreement("groups", groupsOfBot, fc.tuple(policy, has, one("b0", "15")));
-  await expectAgreement("groups", groupsOfTask, fc.tuple(policy, needs));
+  await expectAgreement(groupsOfBot, fc.tuple(policy, has, one("b0", "15")));
+  await expectAgreement(groupsOfTask, fc.tuple(policy, needs));
 });
 
 const LAST_TICKET = PRIORITY_STEP - FRONT_BAND - 1;
@@ -129,12 +114,12 @@ test("queue numbers are the same, up to 2^53", async () => {
     { order: "fifo", agingMs: 2.5e9 },
   );
   const place = [policy, nearEither(255), nearEither(LAST_TICKET)];
-  await expectAgreement("queue-number", queueNumber, fc.tuple(...place));
-  await expectAgreement("queue-number", queueNumber, fc.tuple(...place, fc.integer({ min: 1, max: 1e9 })));
-  await expectAgreement("queue-number", nextTicket, fc.tuple(nearEither(LAST_TICKET), nearEither(2 ** 40)));
+  await expectAgreement(queueNumber, fc.tuple(...place));
+  await expectAgreement(queueNumber, fc.tuple(...place, fc.integer({ min: 1, max: 1e9 })));
+  await expectAgreement(nextTicket, fc.tuple(nearEither(LAST_TICKET), nearEither(2 ** 40)));
   const edge = fc.tuple(nearEither(255), nearEither(PRIORITY_STEP - 1));
   const nearEdges = edge.map(([priority, rest]) => [priority * PRIORITY_STEP + rest]);
-  await expectAgreement("queue-number", priorityFloor, nearEdges);
+  await expectAgreement(priorityFloor, nearEdges);
 });
 
 test("lanes have the same names", async () => {
@@ -146,16 +131,12 @@ test("lanes have the same names", async () => {
     owner: maybe(value),
     prefer: maybe(one("digest")),
   });
-  await expectAgreement("lane", formatLane, fc.tuple(traits));
-  await expectAgreement(
-    "lane",
-    parseLane,
-    fc.tuple(fc.oneof(traits.map(formatLane), one("AbCdEfGh-_012345"))),
-  );
+  await expectAgreement(formatLane, fc.tuple(traits));
+  await expectAgreement(parseLane, fc.tuple(fc.oneof(traits.map(formatLane), one("AbCdEfGh-_012345"))));
 });
 
 test("waits fall in the same buckets", async () => {
-  await expectAgreement("wait-buckets", waitBucket, fc.tuple(fc.oneof(fc.nat(5000), fc.nat())));
+  await expectAgreement(waitBucket, fc.tuple(fc.oneof(fc.nat(5000), fc.nat())));
 });
 
 test("a bot meets the same obstacles, and reserves the same room", async () => {
@@ -193,7 +174,12 @@ test("a bot meets the same obstacles, and reserves the same room", async () => {
     avoid: one(undefined, "b1", "b1", "b0"),
     groups,
   });
-  await expectAgreement("obstacle", closureOf, fc.tuple(policy, bot));
-  await expectAgreement("obstacle", obstacleTo, fc.tuple(pool, bot, ask, reservations));
-  await expectAgreement("reservations", reservationFor, fc.tuple(pool, bot, ask, one("a")));
+  await expectAgreement(closureOf, fc.tuple(policy, bot));
+  await expectAgreement(obstacleTo, fc.tuple(pool, bot, ask, reservations));
+  await expectAgreement(reservationFor, fc.tuple(pool, bot, ask, one("a")));
+});
+
+test.for(Object.values(constructs))("the compiler keeps the meaning of $name", async (construct) => {
+  const small = fc.integer({ min: -4, max: 8 });
+  await expectAgreement(construct, fc.tuple(small, small));
 });

@@ -144,3 +144,44 @@ describe("superseding", () => {
     expect(await pool.status(newer)).toBe("queued");
   });
 });
+
+describe("a batch that has a key and waits for other tasks", () => {
+  it("does not take the key from an earlier holder that it depends on", async ({ pool }) => {
+    const earlier = await pool.submit({ name: "earlier", delaySecs: 10, ...keyed() });
+    const between = await pool.submit({ name: "between", dependsOn: [earlier] });
+    const [first] = await pool.batch([
+      { name: "first", ...keyed() },
+      { name: "last", dependsOn: [between], ...keyed() },
+    ]);
+    expect(await pool.explain(first!)).toMatchObject({
+      reason: "concurrency",
+      blockedBy: [earlier],
+      message: expect.stringContaining(`goes first to ${earlier}`),
+    });
+    await pool.submit({ name: "passing", ...keyed() });
+    expect(await pool.order()).toEqual(["passing"]);
+    await pool.advance(10);
+    expect(await pool.order()).toEqual(["earlier", "between", "first", "last"]);
+  });
+
+  it("does not deadlock with one that takes two keys in the other order", async ({ pool }) => {
+    const pipeline = (name: string, outer: string, inner: string) =>
+      pool.batch([
+        { name: `${name}1`, alias: "1", concurrency: { key: outer } },
+        { name: `${name}2`, alias: "2", dependsOn: ["1"], concurrency: { key: inner } },
+        { name: `${name}3`, dependsOn: ["2"], concurrency: { key: outer } },
+      ]);
+    await pipeline("a", "x", "y");
+    await pipeline("b", "y", "x");
+    expect(await pool.order()).toEqual(["a1", "a2", "a3", "b1", "b2", "b3"]);
+  });
+
+  it("still passes an earlier holder if it waits only for its own tasks", async ({ pool }) => {
+    await pool.submit({ delaySecs: 10, ...keyed() });
+    await pool.batch([
+      { name: "first", alias: "first", ...keyed() },
+      { name: "last", dependsOn: ["first"], ...keyed() },
+    ]);
+    expect(await pool.order()).toEqual(["first", "last"]);
+  });
+});

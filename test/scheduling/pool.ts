@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { type Muster, type Reply, startMuster, type TestServer } from "../support/api.ts";
+import { startProxy } from "../support/network.ts";
 
 type Fields = Record<string, unknown>;
 export type Pool = ReturnType<typeof poolOn>;
@@ -150,6 +151,23 @@ export function poolOn(muster: Muster, name: string, signal: AbortSignal, server
     stats: async () => (await pool.read("stats")).pools[0],
   };
   return pool;
+}
+
+/** The pool through a server of its own, which reaches Redis by way of this port. */
+export async function behind(port: number, muster: Muster, pool: Pool) {
+  const other = await startMuster({ redis: { ...muster.redis, url: `redis://127.0.0.1:${port}` } });
+  other.clock.nowMs = muster.clock.nowMs;
+  onTestFinished(() => other.close());
+  return pool.through(other);
+}
+
+/** The pool through a server that can be made to lose the next reply from Redis that holds some text. */
+export async function lossy(muster: Muster, pool: Pool) {
+  const proxy = await startProxy({ path: muster.redis.socket });
+  onTestFinished(() => proxy.stop());
+  const far = await behind(proxy.port, muster, pool);
+  await far.register("a");
+  return { far, lose: (text: string) => proxy.dropReplies(1, (reply) => reply.includes(text)) };
 }
 
 let poolCount = 0;

@@ -2,16 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { describe, expect, onTestFinished } from "vitest";
 import { type Muster, startMuster } from "../support/api.ts";
-import { startProxy } from "../support/network.ts";
-import { bodyOf, eventually, idsOf, it, type Pool, poolOn, refusal, times } from "./pool.ts";
-
-/** The pool through a server of its own, which reaches Redis by way of this port. */
-async function behind(port: number, muster: Muster, pool: Pool) {
-  const other = await startMuster({ redis: { ...muster.redis, url: `redis://127.0.0.1:${port}` } });
-  other.clock.nowMs = muster.clock.nowMs;
-  onTestFinished(() => other.close());
-  return pool.through(other);
-}
+import { behind, bodyOf, eventually, idsOf, it, lossy, type Pool, poolOn, refusal, times } from "./pool.ts";
 
 /** A proxy to Redis that can keep replies back for a while. */
 async function startGate(path: string) {
@@ -41,17 +32,9 @@ async function scriptCalls(muster: Muster) {
 }
 
 describe("a call whose reply from Redis is lost", () => {
-  async function lossy(muster: Muster, pool: Pool) {
-    const proxy = await startProxy({ path: muster.redis.socket });
-    onTestFinished(() => proxy.stop());
-    const far = await behind(proxy.port, muster, pool);
-    await far.register("a");
-    return { far, lose: (text: string) => proxy.dropReplies(1, (reply) => reply.includes(text)) };
-  }
-
   it("submits once", async ({ muster, pool }) => {
     const { far, lose } = await lossy(muster, pool);
-    const [, ids] = await Promise.all([lose("queued"), far.fill(3)]);
+    const [, ids] = await Promise.all([lose("ids"), far.fill(3)]);
     expect(idsOf(await pool.list("tasks")).reverse()).toEqual(ids);
   });
 

@@ -8,7 +8,7 @@ import { counted, duration, listed, quote } from "./words.ts";
 
 function concurrencySentence(
   pool: Pool,
-  { blockedBy, count, silent }: Blockage,
+  { blockedBy, count, silent, yields }: Blockage,
   { key, supersede }: Concurrency,
 ): string {
   if (silent) {
@@ -16,6 +16,8 @@ function concurrencySentence(
     return `The concurrency key ${quote(key)} is held by ${task} on the bot ${quote(silent.bot)}, which has been silent for ${duration(pool.now - silent.since)} and may still be at work: if it is not, cancel that task or remove the bot, or else wait ${duration(silent.until - pool.now)} for its timeout.`;
   }
   const holders = listed(blockedBy.map((id) => formatTaskId(pool.name, id))) || "earlier tasks";
+  if (yields)
+    return `The concurrency key ${quote(key)} goes first to ${holders}, which came earlier, since this task's batch may be waiting for that: wait for it to end, or cancel it.`;
   if (supersede === "all")
     return `The concurrency key ${quote(key)} is held by ${holders}, which this task supersedes: wait for that to stop, or cancel it with force.`;
   const line = count > 0 ? `, with ${counted(count, "holder")} in line before this one` : "";

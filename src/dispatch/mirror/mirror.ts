@@ -113,13 +113,13 @@ export class Mirror implements PoolRules {
     const known = this.matching.queues.get(hash);
     if (needs !== undefined && !known) this.matching.addQueue(hash, parseDimensions(needs));
     if (needs !== undefined || !known) return;
-    for (const { id } of known.lanes) this.#setLane({ id, size: 0 });
+    for (const { id } of known.lanes) this.#setLane([id, false]);
     this.matching.removeQueue(known);
   }
 
-  #setLane({ id, head, size, wishes }: LaneState): void {
+  #setLane([id, head, size, wishes]: LaneState): void {
     let lane = this.lanes.get(id);
-    if (head === undefined) {
+    if (head === false) {
       if (lane) this.matching.closeLane(lane);
       this.lanes.delete(id);
       return;
@@ -127,8 +127,8 @@ export class Mirror implements PoolRules {
     if (!lane) {
       const traits = parseLane(id);
       const queue = this.matching.queues.get(traits.queue);
-      // Later news brings the queue, and then the lane again.
-      if (!queue) return;
+      // Later news, or the rebuilding of the mirror, brings the lane whole.
+      if (!queue || size === undefined) return;
       lane = {
         id,
         queue,
@@ -141,7 +141,7 @@ export class Mirror implements PoolRules {
       this.matching.openLane(lane);
     }
     lane.head = head;
-    lane.size = size;
+    lane.size = size ?? lane.size;
     this.#listener.laneImproved(lane);
   }
 

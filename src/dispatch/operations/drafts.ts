@@ -1,5 +1,5 @@
 // A task request in the engine's terms.
-import type { TaskDraft, TaskOptions } from "../../engine/wire/tasks.ts";
+import type { Drafts, TaskDraft, TaskOptions } from "../../engine/wire/tasks.ts";
 import { type JsonText, nearest, parseTaskId, Problem, type TaskRequest } from "../../protocol/index.ts";
 import { STRING_OR_NUMBER } from "../../protocol/json.ts";
 import { STORED_DEFAULTS } from "../../rules/task-defaults.ts";
@@ -111,6 +111,14 @@ export function draftsOf(pool: string, tasks: TaskRequest[]): TaskDraft[] {
     }
     return draft;
   });
+}
+
+export function columnsOf(drafts: TaskDraft[]): Drafts {
+  const columns: Record<string, unknown[]> = {};
+  drafts.forEach((draft, at) => {
+    for (const field in draft) (columns[field] ??= [])[at] = draft[field as keyof TaskDraft];
+  });
+  return columns as Drafts;
 }
 
 export function bytesOf(drafts: TaskDraft[]): number {

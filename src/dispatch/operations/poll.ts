@@ -21,12 +21,12 @@ function sendPoll(pool: Pool, waiter: Waiter, reports: Reports | undefined): Pro
     if (capacity !== undefined) poll.capacity = toUnits(capacity);
     if (unhealthy !== undefined) poll.unhealthy = unhealthy;
     if (leave) poll.leave = true;
-    if (reports) poll.finished = reports.here;
+    if (reports) Object.assign(poll, reports.here);
     return poll;
   };
   return pool.channel.write("poll", input, {
     urgent: true,
-    weight: 1 + (reports?.here.length ?? 0),
+    weight: 1 + (reports?.count ?? 0),
     bytes: reports?.bytes,
   });
 }
@@ -41,7 +41,7 @@ async function reportAndAsk(scheduler: Scheduler, pool: Pool, waiter: Waiter): P
   request.finished = [];
   const elsewhere = reports.elsewhere && (await reports.elsewhere);
   const claimed = await sendPoll(pool, waiter, reports);
-  return [claimed, verdictsJson(finished, reports, claimed.accepted ?? [], elsewhere)];
+  return [claimed, verdictsJson(finished, reports, claimed.lost, elsewhere)];
 }
 
 /** Asks again for as long as the engine could not finish answering. */
@@ -91,9 +91,13 @@ async function waitForTasks(pool: Pool, waiter: Waiter, first: Claimed, caller: 
 }
 
 /** Undoes what a poll did for a connection that has closed. If that fails, the leases lapse. */
-function abandon(pool: Pool, { request }: Waiter, { deliveries = [] }: Claimed): void {
-  const undoing: Promise<unknown>[] = deliveries.map(([task, secret, delivery]) =>
-    pool.channel.write("release", { task, secret, delivery }, { urgent: true }),
+function abandon(pool: Pool, { request }: Waiter, { deliveries = [], secret }: Claimed): void {
+  const undoing: Promise<unknown>[] = deliveries.map(([task, , , , , extras]) =>
+    pool.channel.write(
+      "release",
+      { task, secret: secret!, delivery: extras?.delivery ?? 1 },
+      { urgent: true },
+    ),
   );
   if (!pool.parking.hasPollOf(request.bot)) undoing.push(pool.channel.write("hangUp", { bot: request.bot }));
   void Promise.allSettled(undoing);
@@ -102,7 +106,7 @@ function abandon(pool: Pool, { request }: Waiter, { deliveries = [] }: Claimed):
 function observe({ observer }: Scheduler, pool: Pool, { wokenAt }: Waiter, { deliveries }: Claimed): void {
   if (!observer || !deliveries) return;
   if (wokenAt !== undefined) observer.dispatched(pool.name, (performance.now() - wokenAt) / 1000);
-  for (const delivery of deliveries) observer.started(pool.name, delivery[7] / 1000);
+  for (const [, queuedMs] of deliveries) observer.started(pool.name, queuedMs / 1000);
 }
 
 export async function poll(scheduler: Scheduler, request: PollRequest, caller: Caller): Promise<JsonText> {
@@ -130,7 +134,8 @@ export async function poll(scheduler: Scheduler, request: PollRequest, caller: C
 
     if (caller.gone) abandon(pool, waiter, claimed);
     else observe(scheduler, pool, waiter, claimed);
-    const tasks = claimed.deliveries?.map((delivery) => deliveryJson(pool.name, delivery)).join() ?? "";
+    const tasks =
+      claimed.deliveries?.map((delivery) => deliveryJson(request, claimed.secret!, delivery)).join() ?? "";
     const idle = tasks === "" ? `"${claimed.idle ?? "no_work"}"` : "null";
     return `{"tasks":[${tasks}],"finished":[${finished}],"idle":${idle}}`;
   } finally {

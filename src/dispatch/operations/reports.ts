@@ -1,5 +1,5 @@
 // The results that come with a poll. Each is judged alone.
-import type { Finish } from "../../engine/wire/writes.ts";
+import type { Finish, Poll } from "../../engine/wire/writes.ts";
 import {
   type FinishedEntry,
   type FinishedVerdict,
@@ -14,7 +14,8 @@ import type { Scheduler } from "../scheduler.ts";
 
 export interface Reports {
   /** Those for the poll's own pool, which go with it. */
-  here: Finish[];
+  here: Required<Pick<Poll, "finished">> & Pick<Poll, "dropped">;
+  count: number;
   bytes: number;
   /** For each entry, the pool of its lease: empty for the poll's own, and absent if it is no lease at all. */
   pools: (string | undefined)[];
@@ -38,13 +39,16 @@ function refusedAsLost(error: unknown): false {
 }
 
 export function sortReports(scheduler: Scheduler, { pool, finished }: PollRequest): Reports {
-  const reports: Reports = { here: [], bytes: 0, pools: [] };
+  const reports: Reports = { here: { finished: [] }, count: 0, bytes: 0, pools: [] };
   const elsewhere: Promise<boolean>[] = [];
   for (const entry of finished) {
     const lease = parseLease(entry.lease);
     reports.pools.push(lease?.pool === pool ? "" : lease?.pool);
     if (lease?.pool === pool) {
-      reports.here.push(finishOf(lease, entry));
+      reports.here.finished.push(lease.id, lease.secret, entry.outcome, entry.result ?? "");
+      if (entry.resultDropped !== undefined)
+        (reports.here.dropped ??= [])[reports.count] = entry.resultDropped;
+      reports.count++;
       reports.bytes += entry.result?.length ?? 0;
     } else if (lease) {
       const { channel } = scheduler.pool(lease.pool);
@@ -60,13 +64,14 @@ export function sortReports(scheduler: Scheduler, { pool, finished }: PollReques
 export function verdictsJson(
   entries: FinishedEntry[],
   { pools }: Reports,
-  here: boolean[],
+  lostHere: number[] = [],
   elsewhere: boolean[] = [],
 ): JsonText {
   let [nextHere, nextElsewhere] = [0, 0];
   const verdicts = entries.map(({ lease, resultDropped }, at): FinishedVerdict => {
     const pool = pools[at];
-    const accepted = pool !== undefined && (pool === "" ? here[nextHere++]! : elsewhere[nextElsewhere++]!);
+    const accepted =
+      pool !== undefined && (pool === "" ? !lostHere.includes(nextHere++) : elsewhere[nextElsewhere++]!);
     return {
       lease,
       accepted,

@@ -6,12 +6,13 @@ import {
   formatQueueId,
   formatTaskId,
   type JsonText,
+  type PollRequest,
   type RetryCause,
   type TaskSummary,
 } from "../../protocol/index.ts";
 import { COST_UNIT } from "../../rules/policy.ts";
 import { STORED_DEFAULTS } from "../../rules/task-defaults.ts";
-import { toAmount, toSecs, toTime, toTimeOrNull } from "../units.ts";
+import { toAmount, toMs, toSecs, toTime, toTimeOrNull } from "../units.ts";
 import { labelJson, parseLabel } from "./label.ts";
 
 const stepOf = ({ needs, queueTimeoutMs, waitForBot }: Fallback): TaskSummary["fallbacks"][number] => ({
@@ -88,7 +89,8 @@ export function taskJson(pool: string, task: TaskView): JsonText {
   );
 }
 
-function extrasJson(pool: string, { controller, dependencies }: DeliveryExtras): string {
+function relationsJson(pool: string, { controller, dependencies }: DeliveryExtras): string {
+  if (controller === undefined && dependencies === undefined) return "";
   const named = dependencies?.map(({ id, alias, state }) => ({
     id: formatTaskId(pool, id),
     alias: alias ?? null,
@@ -97,12 +99,18 @@ function extrasJson(pool: string, { controller, dependencies }: DeliveryExtras):
   return `,${JSON.stringify({ controller, dependencies: named }).slice(1, -1)}`;
 }
 
-export function deliveryJson(pool: string, delivery: Delivery): JsonText {
-  const [task, secret, , attempt, leaseMs, timeoutMs, cost, , label, needs, payload, extras] = delivery;
+export function deliveryJson({ pool, leaseSecs }: PollRequest, secret: string, delivery: Delivery): JsonText {
+  const [task, , label, needs, payload, extras = {}] = delivery;
+  const {
+    attempt = 1,
+    leaseMs = toMs(leaseSecs),
+    timeoutMs = STORED_DEFAULTS.timeoutMs,
+    cost = COST_UNIT,
+  } = extras;
   const id = formatTaskId(pool, task);
   return (
     `{"id":"${id}","lease":"${formatLease(id, secret)}","attempt":${attempt},"leaseSecs":${toSecs(leaseMs)},` +
     `"timeoutSecs":${toSecs(timeoutMs)},${labelJson(label)},"dimensions":${needs},"cost":${toAmount(cost)},` +
-    `"payload":${payload}${extras ? extrasJson(pool, extras) : ""}}`
+    `"payload":${payload}${relationsJson(pool, extras)}}`
   );
 }

@@ -3,27 +3,15 @@ import type { Role } from "../../rules/policy.ts";
 import type { Bot, BotNotes } from "../records/bot.ts";
 
 /**
- * kind, role, live, capacity (-1 for none), running, used, controlUsed, since, lastSeenAt, parkedUntil,
- * leasedUntil, checkAt, groupsRevision, groups (a byte each), notes.
+ * kind, role, session, held, live, capacity (-1 for none), running, used, controlUsed, since, lastSeenAt,
+ * parkedUntil, leasedUntil, attemptsDueAt, checkAt, groupsRevision, groups (a byte each), notes.
  */
-const BOT = "<c16sBddddddddddBc0I4c0";
+const BOT = "<c16sssBdddddddddddBc0I4c0";
 
+// prettier-ignore
 type Fields = [
-  string,
-  Role,
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  string,
-  string,
+  string, Role, string, string, number, number, number, number, number, number, number,
+  number, number, number, number, number, string, string,
 ];
 
 /** Shared by all that are in no group. A list of groups is replaced, never changed. */
@@ -41,23 +29,25 @@ export function encodeBot(bot: Bot): string {
   const notes = next(bot.notes) === undefined ? "" : cmsgpack.pack(bot.notes);
   // prettier-ignore
   return struct.pack(
-    BOT, bot.kind, bot.role, bot.live ? 1 : 0, bot.capacity ?? -1, bot.running, bot.used, bot.controlUsed, bot.since,
-    bot.lastSeenAt, bot.parkedUntil, bot.leasedUntil, bot.checkAt, bot.groupsRevision,
-    bot.groups.length, packGroups(bot.groups), notes.length, notes,
+    BOT, bot.kind, bot.role, bot.session ?? "", bot.held, bot.live ? 1 : 0, bot.capacity ?? -1, bot.running,
+    bot.used, bot.controlUsed, bot.since, bot.lastSeenAt, bot.parkedUntil, bot.leasedUntil, bot.attemptsDueAt,
+    bot.checkAt, bot.groupsRevision, bot.groups.length, packGroups(bot.groups), notes.length, notes,
   );
 }
 
 export function decodeBot(packed: string, name: string): Bot {
   // prettier-ignore
   const [
-    kind, role, live, capacity, running, used, controlUsed, since, lastSeenAt, parkedUntil, leasedUntil, checkAt,
-    groupsRevision, groups, packedNotes,
+    kind, role, session, held, live, capacity, running, used, controlUsed, since, lastSeenAt, parkedUntil,
+    leasedUntil, attemptsDueAt, checkAt, groupsRevision, groups, packedNotes,
   ] = struct.unpack<Fields>(BOT, packed);
   const notes = packedNotes === "" ? {} : (cmsgpack.unpack(packedNotes) as BotNotes);
   return {
     name,
     kind,
     role,
+    session: session === "" ? undefined : session,
+    held,
     live: live === 1,
     capacity: capacity < 0 ? undefined : capacity,
     running,
@@ -67,6 +57,7 @@ export function decodeBot(packed: string, name: string): Bot {
     lastSeenAt,
     parkedUntil,
     leasedUntil,
+    attemptsDueAt,
     checkAt,
     groupsRevision,
     groups: unpackGroups(groups),

@@ -3,33 +3,25 @@
 import type { Attempt, AttemptNotes, Task, TaskNotes } from "../records/task.ts";
 import type { Outcome, TaskState } from "../wire/tasks.ts";
 
+/** state, priority, ticket, createdAt, queuedAt, lengthAtEnqueue, queue, label, needs, payload, options. */
+const REQUEST = "<BBdddI4c16sssI4c0";
 /**
- * state, priority, ticket, createdAt, queuedAt, endedAt, lengthAtEnqueue, queue, label, needs, payload,
- * result, options, rare. A time of 0 and an empty result mean none.
+ * Follows once more has happened than joining a queue: endedAt, result, rare, and the latest attempt's bot,
+ * secret, startedAt, leaseUntil, endedAt, leaseMs, delivery and outcome. Zeros and empty text mean none.
  */
-const TASK = "<BBddddI4c16ssssI4c0I4c0";
-/** The latest attempt, if any, follows: bot, secret, startedAt, leaseUntil, endedAt, leaseMs, delivery, outcome. */
-const ATTEMPT = "<ssdddI4I4B";
-const TASK_AND_ATTEMPT = TASK + ATTEMPT;
+const PROGRESS = "<dsI4c0ssdddI4I4B";
+const WHOLE = REQUEST + PROGRESS;
 
-type TaskFields = [
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  number,
-  string,
-  string,
-  string,
-  string,
-  string,
-  string,
-  string,
-];
-type AttemptFields = [string, string, number, number, number, number, number, number];
+// prettier-ignore
+type RequestFields = [number, number, number, number, number, number, string, string, string, string, string];
+// prettier-ignore
+type ProgressFields = [number, string, string, string, string, number, number, number, number, number, number];
 type Rare = [notes: TaskNotes, latest: AttemptNotes, earlier: Attempt[]];
+
+/** Shared by all tasks that have none, and never changed. */
+export const NO_OPTIONS: Task["options"] = {};
+// prettier-ignore
+const NO_ATTEMPT: Attempt = { bot: "", secret: "", startedAt: 0, leaseUntil: 0, leaseMs: 0, delivery: 0, notes: {} };
 
 const STATES: TaskState[] = ["blocked", "queued", "running", "succeeded", "failed", "canceled", "expired"];
 const STATE_CODES = { blocked: 1, queued: 2, running: 3, succeeded: 4, failed: 5, canceled: 6, expired: 7 };
@@ -41,65 +33,79 @@ const packedOptions = new LuaMap<Task["options"], string>();
 const unpackedOptions = new LuaMap<string, Task["options"]>();
 
 function unpackOptions(packed: string): Task["options"] {
-  const options = packed === "" ? {} : (cmsgpack.unpack(packed) as Task["options"]);
+  const options = cmsgpack.unpack(packed) as Task["options"];
   unpackedOptions.set(packed, options);
   packedOptions.set(options, packed);
   return options;
 }
 
 export function encodeTask(task: Task): string {
-  const { notes, attempts } = task;
+  const { notes, attempts, endedAt } = task;
   const count = attempts.length;
-  const latest = attempts[count - 1];
+  const hasNotes = next(notes) !== undefined;
   const options =
-    packedOptions.get(task.options) ?? (next(task.options) === undefined ? "" : cmsgpack.pack(task.options));
-  const isRare =
-    next(notes) !== undefined || (latest !== undefined && (count > 1 || next(latest.notes) !== undefined));
-  const rare = isRare
-    ? cmsgpack.pack([notes, latest?.notes ?? {}, attempts.slice(0, -1)] satisfies Rare)
-    : "";
+    task.options === NO_OPTIONS ? "" : (packedOptions.get(task.options) ?? cmsgpack.pack(task.options));
   // prettier-ignore
-  if (latest === undefined) {
+  if (count === 0 && !hasNotes && endedAt === undefined) {
     return struct.pack(
-      TASK, STATE_CODES[task.state], task.priority, task.ticket, task.createdAt, task.queuedAt, task.endedAt ?? 0,
-      task.lengthAtEnqueue, task.queue, task.label, task.needs, task.payload, task.result ?? "",
-      options.length, options, rare.length, rare,
+      REQUEST, STATE_CODES[task.state], task.priority, task.ticket, task.createdAt, task.queuedAt,
+      task.lengthAtEnqueue, task.queue, task.label, task.needs, task.payload, options.length, options,
     );
   }
+  const latest = attempts[count - 1] ?? NO_ATTEMPT;
+  let rare = "";
+  if (hasNotes || count > 1 || next(latest.notes) !== undefined)
+    rare = cmsgpack.pack([notes, latest.notes, count > 1 ? attempts.slice(0, -1) : []] satisfies Rare);
   // prettier-ignore
   return struct.pack(
-    TASK_AND_ATTEMPT, STATE_CODES[task.state], task.priority, task.ticket, task.createdAt, task.queuedAt, task.endedAt ?? 0,
-    task.lengthAtEnqueue, task.queue, task.label, task.needs, task.payload, task.result ?? "",
-    options.length, options, rare.length, rare,
-    latest.bot, latest.secret, latest.startedAt, latest.leaseUntil, latest.endedAt ?? 0, latest.leaseMs, latest.delivery,
-    OUTCOME_CODES[latest.outcome!] ?? 0,
+    WHOLE, STATE_CODES[task.state], task.priority, task.ticket, task.createdAt, task.queuedAt,
+    task.lengthAtEnqueue, task.queue, task.label, task.needs, task.payload, options.length, options,
+    endedAt ?? 0, task.result ?? "", rare.length, rare,
+    latest.bot, latest.secret, latest.startedAt, latest.leaseUntil, latest.endedAt ?? 0, latest.leaseMs,
+    latest.delivery, OUTCOME_CODES[latest.outcome!] ?? 0,
   );
 }
 
-function decodeAttempt(packed: string, from: number, notes: AttemptNotes): Attempt {
-  const [bot, secret, startedAt, leaseUntil, endedAt, leaseMs, delivery, outcome] =
-    struct.unpack<AttemptFields>(ATTEMPT, packed, from);
-  const attempt: Attempt = {
+function decodeProgress(task: Task, packed: string, from: number): void {
+  const [
+    taskEndedAt,
+    result,
+    packedRare,
     bot,
     secret,
     startedAt,
     leaseUntil,
+    endedAt,
     leaseMs,
     delivery,
-    notes,
-    endedAt: undefined,
-    outcome: OUTCOMES[outcome - 1],
-  };
+    outcome,
+  ] = struct.unpack<ProgressFields>(PROGRESS, packed, from);
+  let notes: AttemptNotes = {};
+  if (taskEndedAt > 0) task.endedAt = taskEndedAt;
+  if (result !== "") task.result = result;
+  if (packedRare !== "") [task.notes, notes, task.attempts] = cmsgpack.unpack(packedRare) as Rare;
+  if (bot === "") return;
+  // prettier-ignore
+  const attempt: Attempt = { bot, secret, startedAt, leaseUntil, leaseMs, delivery, notes, endedAt: undefined, outcome: OUTCOMES[outcome - 1] };
   if (endedAt > 0) attempt.endedAt = endedAt;
-  return attempt;
+  task.attempts.push(attempt);
 }
 
 export function decodeTask(packed: string, id: string): Task {
-  // prettier-ignore
   const [
-    state, priority, ticket, createdAt, queuedAt, endedAt, lengthAtEnqueue, queue, label, needs, payload, result,
-    options, packedRare, rest,
-  ] = struct.unpack<TaskFields>(TASK, packed);
+    state,
+    priority,
+    ticket,
+    createdAt,
+    queuedAt,
+    lengthAtEnqueue,
+    queue,
+    label,
+    needs,
+    payload,
+    options,
+    rest,
+  ] = struct.unpack<RequestFields>(REQUEST, packed);
   const task: Task = {
     id,
     state: STATES[state - 1]!,
@@ -112,17 +118,10 @@ export function decodeTask(packed: string, id: string): Task {
     label,
     needs,
     payload,
-    options: unpackedOptions.get(options) ?? unpackOptions(options),
+    options: options === "" ? NO_OPTIONS : (unpackedOptions.get(options) ?? unpackOptions(options)),
     notes: {},
     attempts: [],
   };
-  if (endedAt > 0) task.endedAt = endedAt;
-  if (result !== "") task.result = result;
-  if (packedRare !== "") {
-    const [notes, latest, earlier] = cmsgpack.unpack(packedRare) as Rare;
-    task.notes = notes;
-    task.attempts = earlier;
-    if (rest <= packed.length) earlier.push(decodeAttempt(packed, rest, latest));
-  } else if (rest <= packed.length) task.attempts[0] = decodeAttempt(packed, rest, {});
+  if (rest <= packed.length) decodeProgress(task, packed, rest);
   return task;
 }

@@ -2,13 +2,13 @@
 import { lastAttempt, saveTask, tasks } from "../records/task.ts";
 import { spend } from "../storage/budget.ts";
 import { defineTable, find, prefetch, remove, save } from "../storage/table.ts";
-import type { Grant } from "../wire/tasks.ts";
+import type { Claimed } from "../wire/writes.ts";
 
 /** Kept for as long as any of its leases is live. */
 export const claims = defineTable<{ tasks: string[]; live: number }>("claims");
 
-export function rememberClaim(bot: string, claimId: string, grants: Grant[]): void {
-  save(claims, `${bot}\t${claimId}`, { tasks: grants.map((grant) => grant[0]), live: grants.length });
+export function rememberClaim(bot: string, claimId: string, granted: string[]): void {
+  save(claims, `${bot}\t${claimId}`, { tasks: granted, live: granted.length });
 }
 
 export function countLeaseEnded(bot: string, claimId: string): void {
@@ -19,12 +19,12 @@ export function countLeaseEnded(bot: string, claimId: string): void {
   else save(claims, id, claim);
 }
 
-export function replayClaim(bot: string, claimId: string): Grant[] | undefined {
+export function replayClaim(bot: string, claimId: string): Claimed | undefined {
   const claim = find(claims, `${bot}\t${claimId}`);
   if (claim === undefined) return undefined;
   prefetch(tasks, claim.tasks);
   spend(claim.tasks.length / 2);
-  const grants: Grant[] = [];
+  const replayed = { granted: [] as string[], redelivered: [] as number[], secret: "" };
   for (const id of claim.tasks) {
     const task = find(tasks, id);
     const attempt = task?.state === "running" ? lastAttempt(task) : undefined;
@@ -32,8 +32,10 @@ export function replayClaim(bot: string, claimId: string): Grant[] | undefined {
       // The server that delivered it first may be about to release it, and must now find it too late.
       attempt.delivery++;
       saveTask(task!);
-      grants.push([id, attempt.secret, attempt.delivery]);
+      replayed.granted.push(id);
+      replayed.redelivered.push(attempt.delivery);
+      replayed.secret = attempt.secret;
     }
   }
-  return grants;
+  return replayed;
 }

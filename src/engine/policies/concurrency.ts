@@ -8,8 +8,9 @@ import {
   saveHolder,
 } from "../records/holders.ts";
 import { type Task, tasks } from "../records/task.ts";
+import { readText } from "../records/texts.ts";
 import { isCascading, requestJob, TIMER } from "../records/timers.ts";
-import { mayContinue } from "../storage/budget.ts";
+import { mayContinue, spend } from "../storage/budget.ts";
 import { first, leave } from "../storage/line.ts";
 import { find, prefetch, save } from "../storage/table.ts";
 import { membersOf } from "../storage/writes.ts";
@@ -28,8 +29,8 @@ function supersedeOne(key: string, which: "unstarted" | "started"): boolean {
   const line = holdersIn(which, key);
   const before = find(concurrencyKeys, key)?.supersede[which] ?? 0;
   const earliest = before === 0 ? undefined : first(line);
-  if (earliest === undefined || earliest.number >= before) return false;
-  const holder = find(holders, earliest.id)!;
+  if (earliest === undefined || line.lowest >= before) return false;
+  const holder = find(holders, earliest)!;
   holder.superseded = true;
   saveHolder(holder);
   leave(line, holder.id);
@@ -37,17 +38,45 @@ function supersedeOne(key: string, which: "unstarted" | "started"): boolean {
   return true;
 }
 
+function waitsForOthers(holder: Holder): boolean {
+  let waits = false;
+  eachTask(holder, ({ state, notes, options }) => {
+    if (waits || state !== "blocked" || notes.waitingFor === undefined) return;
+    const ids = readText(options.dependsOn!).split(" ");
+    prefetch(tasks, ids);
+    spend(ids.length / 10);
+    waits = ids.some((id) => {
+      const other = find(tasks, id);
+      return other !== undefined && other.endedAt === undefined && other.notes.holder !== holder.id;
+    });
+  });
+  return waits;
+}
+
+/** The next holder that asks for the key. One that yields asks only when it is the earliest. */
+function nextInLine(key: string): Holder | undefined {
+  const earliest = first(holdersIn("unadmitted", key));
+  if (earliest === undefined) return undefined;
+  const id = find(holders, earliest)!.ready ? earliest : first(holdersIn("ready", key));
+  return id === undefined ? undefined : find(holders, id);
+}
+
 function admitOne(key: string): boolean {
-  const line = holdersIn("ready", key);
   const state = find(concurrencyKeys, key);
-  const next = first(line);
-  const holder = next === undefined ? undefined : find(holders, next.id);
+  const holder = nextInLine(key);
   if (state === undefined || holder === undefined || state.admitted >= holder.limit) return false;
+  const unadmitted = holdersIn("unadmitted", key);
+  saveHolder(holder);
+  leave(holdersIn("ready", key), holder.id);
+  // What it waits for may need the key, in the hands of an earlier holder. Neither could then end.
+  if (first(unadmitted) !== holder.id && waitsForOthers(holder)) {
+    holder.yields = true;
+    return true;
+  }
   state.admitted++;
   save(concurrencyKeys, key, state);
   holder.admitted = true;
-  saveHolder(holder);
-  leave(line, holder.id);
+  leave(unadmitted, holder.id);
   membersOf(admittedKey(key)).set(holder.id, true);
   eachTask(holder, (task) => {
     if (task.state === "blocked") advance(task);

@@ -16,14 +16,14 @@ function roomiestUnchanged(outranking?: Reservation[]): string | undefined {
     const name = byStoredRoom[rank] ?? list("ZREVRANGE", controllersKey, rank, rank)[0];
     if (name === undefined) return undefined;
     byStoredRoom[rank] = name;
-    if (!bots.changed.has(name) && !isHeldBy(outranking, name)) return name;
+    if (bots.changed.get(name) === undefined && !isHeldBy(outranking, name)) return name;
   }
 }
 
 function roomiestController(outranking?: Reservation[]): Bot | undefined {
   const unchanged = roomiestUnchanged(outranking);
   let best = unchanged === undefined ? undefined : find(bots, unchanged);
-  for (const name of bots.changed) {
+  for (const [name] of bots.changed) {
     const bot = isHeldBy(outranking, name) ? undefined : find(bots, name);
     if (bot !== undefined && (best === undefined || roomToControl(bot) > roomToControl(best))) best = bot;
   }

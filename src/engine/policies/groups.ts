@@ -52,7 +52,7 @@ export function enrolBot(bot: Bot): void {
 export function enrolQueue(queue: Queue): void {
   if (queue.groupsRevision === pool.groupsRevision) return;
   queue.groupsRevision = pool.groupsRevision;
-  queue.groups = settings.policy.groups.length > 0 ? groupsOfTask(settings.policy, needsOf(queue.hash)) : [];
+  queue.groups = settings.policy.groups.length > 0 ? groupsOfTask(settings.policy, needsOf(queue.hash)!) : [];
   addUsage(queue.groups, queue.running, queue.used);
   save(queues, queue.hash, queue);
 }

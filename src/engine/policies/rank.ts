@@ -1,10 +1,11 @@
 // Whose turn it is, by the pool's order.
 import { lowestLane } from "../records/lanes.ts";
 import { settings } from "../records/pool.ts";
-import { fairestLane, outranksFairly } from "./fair-share.ts";
+import { rankOf, ranksAbove } from "./fair-share.ts";
+import { fairestLane } from "./fair-turns.ts";
 
 export function outranks(lane: string, number: number, other: string, otherNumber: number): boolean {
-  if (settings.policy.order === "fair") return outranksFairly(lane, number, other, otherNumber);
+  if (settings.policy.order === "fair") return ranksAbove(rankOf(lane, number), rankOf(other, otherNumber));
   return number < otherNumber;
 }
 

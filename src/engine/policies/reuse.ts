@@ -9,7 +9,7 @@ function successesOf(digest: string): Line {
 
 export function findReusable(digest: string): Task | undefined {
   const latest = first(successesOf(digest));
-  return latest === undefined ? undefined : find(tasks, latest.id);
+  return latest === undefined ? undefined : find(tasks, latest);
 }
 
 export function offerForReuse(digest: string, task: Task): void {

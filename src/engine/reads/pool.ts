@@ -1,4 +1,4 @@
-import { bots, controllingKey, heldKey } from "../records/bot.ts";
+import { bots, controllingKey, heldBy } from "../records/bot.ts";
 import {
   dryRunsKey,
   HISTORY_LENGTH,
@@ -40,7 +40,7 @@ export function botDetails({ names }: Reads["bots"][0]): Reads["bots"][1] {
     const bot = find(bots, name);
     if (bot !== undefined) {
       const { drain, unhealthy, coolingUntil } = bot.notes;
-      const tasks = bot.running === 0 ? [] : list("SRANDMEMBER", heldKey(name), MOST_TASKS_NAMED);
+      const tasks = heldBy(bot, MOST_TASKS_NAMED);
       const controlling =
         bot.controlUsed === 0 ? [] : list("SRANDMEMBER", controllingKey(name), MOST_TASKS_NAMED);
       const lastSeenAt = bot.parkedUntil > now ? now : bot.lastSeenAt;

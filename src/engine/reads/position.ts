@@ -1,6 +1,6 @@
 // Where a task stands among those that compete with it.
 import { nextTicket, PRIORITY_STEP, priorityFloor, queueNumber } from "../../rules/queue-number.ts";
-import { ownerNameOf, shareOf } from "../policies/fair-share.ts";
+import { ownerNameOf, weightOf } from "../policies/fair-share.ts";
 import { outranks } from "../policies/rank.ts";
 import { reservationsAbove } from "../policies/reservations.ts";
 import { SAMPLES_LENGTH, unpackPlacement } from "../records/history.ts";
@@ -35,12 +35,9 @@ function aheadFairly(lane: string, number: number, rivals: string[]): number {
     else if (beside > 0) others.set(name, { lane: rival, tasks: (others.get(name)?.tasks ?? 0) + beside });
   }
   let turns = 0;
-  for (const [, other] of others) {
+  for (const [name, other] of others) {
     const lead = outranks(other.lane, floor, lane, number) ? 1 : 0;
-    turns += Math.min(
-      other.tasks,
-      Math.floor((own * shareOf(other.lane).weight) / shareOf(lane).weight) + lead,
-    );
+    turns += Math.min(other.tasks, Math.floor((own * weightOf(name)) / weightOf(owner)) + lead);
   }
   return better + own + turns;
 }

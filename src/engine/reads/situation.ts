@@ -31,6 +31,11 @@ function silentHolder(task: Task): Blockage["silent"] {
 
 /** What keeps a key from a holder, or from a request that has yet to arrive. */
 export function keyBlockage({ key, limit, holder }: Reads["keyBlockage"][0]): Reads["keyBlockage"][1] {
+  if (holder !== undefined && find(holders, holder)!.yields) {
+    const [earliest] = list("ZRANGE", holdersIn("unadmitted", key).key, 0, 0);
+    const blockedBy = unfinishedAmong(find(holders, earliest!)!.tasks).map((task) => task.id);
+    if (earliest !== holder) return { blockage: { cause: "concurrency", blockedBy, count: 0, yields: true } };
+  }
   const ready = holdersIn("ready", key).key;
   const rank =
     holder === undefined ? count("ZCARD", ready) : (redis.call("ZRANK", ready, holder) as number | false);

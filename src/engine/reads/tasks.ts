@@ -1,5 +1,5 @@
 import { dependentsKey } from "../policies/dependencies.ts";
-import { MARK, marksKey } from "../records/pages.ts";
+import { marksKey } from "../records/pages.ts";
 import { searchTasks } from "../records/search.ts";
 import { type Task, tasks } from "../records/task.ts";
 import { readText, type Text } from "../records/texts.ts";
@@ -80,7 +80,7 @@ export function listTasks({ filter, limit, before }: Reads["tasks"][0]): Reads["
     before,
     (task) => items.push(viewTask(task, {})) < limit && mayContinue(),
     // Tasks leave states, so their marks go stale. Reads run after the call's writes, so this is safe.
-    (page) => redis.call("SREM", marksKey(page), MARK.state + filter.state!),
+    (page) => redis.call("SREM", marksKey(page), filter.state!),
   );
   return { items, next };
 }

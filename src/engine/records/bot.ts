@@ -2,15 +2,14 @@ import { roomToControl } from "../../rules/control.ts";
 import type { Standing } from "../../rules/policy.ts";
 import { decodeBot, encodeBot } from "../layouts/bot.ts";
 import { keyPrefix, now } from "../storage/call.ts";
-import { defineTable, defineTexts, find, save } from "../storage/table.ts";
-import { scoresOf } from "../storage/writes.ts";
+import { defineTable, defineTexts, noteChange } from "../storage/table.ts";
+import { membersOf, scoresOf, someMembers } from "../storage/writes.ts";
 import type { BotDetails } from "../wire/reads.ts";
 import { CHANGE, logChange } from "./changes.ts";
 import { pool, settings } from "./pool.ts";
 import { setTimer, TIMER } from "./timers.ts";
 
 export interface BotNotes {
-  session?: string;
   replacedSessions?: string[];
   drain?: BotDetails["drain"];
   unhealthy?: string;
@@ -22,16 +21,22 @@ export interface BotNotes {
 export interface Bot extends Standing {
   /** The digest of its profile. */
   kind: string;
+  session?: string;
+  /** One of its running tasks, or empty. The others are in a set, which a bot that runs one never needs. */
+  held: string;
   /** Tells it from a removed bot of the same name. */
   since: number;
   lastSeenAt: number;
   parkedUntil: number;
   leasedUntil: number;
+  /** The first deadline of the attempts that share its timer, or 0. */
+  attemptsDueAt: number;
   /** When its timer is due. It is moved only if it would be late, so most polls leave it alone. */
   checkAt: number;
   groupsRevision: number;
   notes: BotNotes;
-  /** Not stored: its load when the call began. */
+  /** Not stored: the changes to that set, and its load when the call began. */
+  heldChanges?: LuaMap<string, boolean>;
   wasRunning?: number;
   wasUsed?: number;
   wasControlUsed?: number;
@@ -46,8 +51,22 @@ export const profiles = defineTexts("profiles");
 /** Bots that can control attempts, by their room for it. */
 export const controllersKey = `${keyPrefix}controllers`;
 
-export function heldKey(bot: string): string {
+function heldKey(bot: string): string {
   return `${keyPrefix}held:${bot}`;
+}
+
+export function setHeld(bot: Bot, task: string, isHeld: boolean): void {
+  if (bot.held === (isHeld ? "" : task)) bot.held = isHeld ? task : "";
+  else {
+    bot.heldChanges ??= membersOf(heldKey(bot.name));
+    bot.heldChanges.set(task, isHeld);
+  }
+}
+
+/** Some of its running tasks: all of them, if it has no more than `most`. */
+export function heldBy({ name, held, running }: Bot, most: number): string[] {
+  const own = held === "" ? [] : [held];
+  return running === own.length ? own : own.concat(someMembers(heldKey(name), most)).slice(0, most);
 }
 
 export function controllingKey(bot: string): string {
@@ -55,7 +74,7 @@ export function controllingKey(bot: string): string {
 }
 
 export function saveBot(bot: Bot): void {
-  save(bots, bot.name, bot);
+  noteChange(bots, bot.name, bot);
 }
 
 /** Saves a change to anything but a bot's load, and tells the mirrors. */
@@ -76,7 +95,7 @@ export function setLive(bot: Bot, live: boolean): void {
 export function markSeen(bot: Bot): void {
   bot.lastSeenAt = now;
   if (!bot.live) setLive(bot, true);
-  save(bots, bot.name, bot);
+  saveBot(bot);
 }
 
 /** After an outage, a bot gets a whole timeout to show itself. */
@@ -93,13 +112,15 @@ function nextCheck(bot: Bot): number {
   // One that cannot be forgotten yet, since it still holds a task, is looked at again.
   const lapse = bot.live ? offlineAt(bot) : forgetAt(bot);
   const due = bot.live || lapse > now ? lapse : now + DAY_MS;
-  return Math.min(due, bot.notes.coolingUntil ?? due);
+  return Math.min(
+    bot.attemptsDueAt > 0 ? Math.min(due, bot.attemptsDueAt) : due,
+    bot.notes.coolingUntil ?? due,
+  );
 }
 
 export function settleBots(): void {
-  for (const name of bots.changed) {
-    const bot = find(bots, name);
-    if (bot !== undefined) {
+  for (const [name, bot] of bots.changed) {
+    if (bot !== false) {
       if (
         bot.running !== bot.wasRunning ||
         bot.used !== bot.wasUsed ||

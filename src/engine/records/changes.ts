@@ -8,6 +8,7 @@ export const CHANGE = {
   settings: "s",
   gates: "g",
   queue: "q",
+  openedLane: "o",
   lane: "l",
   bot: "b",
   botAndProfile: "p",

@@ -57,8 +57,9 @@ export function flushHistory(): void {
   redis.call("LTRIM", historyKey, 0, HISTORY_LENGTH - 1);
   for (const [queue, samples] of placedByQueue) {
     const key = samplesKey(queue.hash);
-    writeAll("LPUSH", key, samples);
-    queue.samples += samples.length;
+    const latest = samples.length > SAMPLES_LENGTH ? samples.slice(-SAMPLES_LENGTH) : samples;
+    writeAll("LPUSH", key, latest);
+    queue.samples += latest.length;
     if (queue.samples >= SAMPLES_LENGTH * 2) {
       redis.call("LTRIM", key, 0, SAMPLES_LENGTH - 1);
       queue.samples = SAMPLES_LENGTH;

@@ -15,6 +15,8 @@ export interface Holder {
   tasks: string[];
   unfinished: number;
   ready?: true;
+  /** It was ready, but lets every earlier holder have the key first. */
+  yields?: true;
   admitted?: true;
   started?: true;
   superseded?: true;
@@ -30,8 +32,8 @@ export interface ConcurrencyKey {
 export const holders = defineTable<Holder>("holders");
 export const concurrencyKeys = defineTable<ConcurrencyKey>("keys");
 
-/** Holders in order of arrival: those waiting to be admitted, and those that a later one could supersede. */
-export function holdersIn(line: "ready" | "unstarted" | "started", key: string): Line {
+/** Holders in order of arrival: all that lack the key, those that ask for it, and those that could be superseded. */
+export function holdersIn(line: "unadmitted" | "ready" | "unstarted" | "started", key: string): Line {
   return lineNamed(`${line}:${key}`);
 }
 
@@ -56,6 +58,7 @@ export function createHolder(first: Task, { key, limit, supersede }: Concurrency
   save(concurrencyKeys, key, state);
   const holder: Holder = { id, key, limit, ticket, tasks: [], unfinished: 0 };
   saveHolder(holder);
+  join(holdersIn("unadmitted", key), id, ticket);
   join(holdersIn("unstarted", key), id, ticket);
   requestJob(TIMER.concurrencyKey, key);
   return holder;
@@ -96,7 +99,10 @@ export function noteHolderTaskEnded(id: string): void {
   if (holder.admitted) {
     state.admitted--;
     membersOf(admittedKey(key)).set(id, false);
-  } else leave(holdersIn("ready", key), id);
+  } else {
+    leave(holdersIn("unadmitted", key), id);
+    leave(holdersIn("ready", key), id);
+  }
   save(concurrencyKeys, key, state.holders === 0 ? false : state);
   requestJob(TIMER.concurrencyKey, key);
 }

@@ -1,23 +1,31 @@
-// Each lane is a sorted set of tasks by queue number. One more set holds the head of every open lane.
+// Each lane is a sorted set of tasks by queue number. A hash holds the head of every open lane. Where
+// heads alone decide the order, which is in all but a fair pool, a sorted set ranks the lanes by them.
 import { formatLane, type LaneTraits, parseLane } from "../../rules/lane.ts";
-import { COST_UNIT } from "../../rules/policy.ts";
+import { type Ask, COST_UNIT } from "../../rules/policy.ts";
+import { NO_GROUPS } from "../layouts/bot.ts";
+import { NO_OPTIONS } from "../layouts/task.ts";
 import { keyPrefix } from "../storage/call.ts";
 import { first, join, leave, type Line, lineNamed } from "../storage/line.ts";
-import { readAll } from "../storage/redis.ts";
+import { defineTable, find, noteChange, prefetch } from "../storage/table.ts";
 import { scoresOf } from "../storage/writes.ts";
 import { CHANGE, logChange } from "./changes.ts";
 import { settings } from "./pool.ts";
 import type { Task } from "./task.ts";
 
 export const headsKey = `${keyPrefix}heads`;
+/** As the call found them. */
+export const storedHeads = defineTable<number>(
+  "head-numbers",
+  (number) => struct.pack("<d", number),
+  (packed) => struct.unpack<[number]>("<d", packed)[0],
+);
 
-/** Lanes' lowest numbers as this call has left them, and as it found them. False for an empty lane. */
+/** Lanes' lowest numbers as this call has left them. False for an empty lane. */
 export const heads = new LuaMap<string, number | false>();
-const storedHeads = new LuaMap<string, string | false>();
 /** The lowest number added to a lane whose head has not been read. */
 const lowestAdded = new LuaMap<string, number>();
 const lines = new LuaMap<string, Line>();
-const traits = new LuaMap<string, LaneTraits>();
+const traits = new LuaMap<string, LaneTraits & Ask>();
 
 /** Lanes that this call has changed, in the order that it first did. */
 export const changedLanes: string[] = [];
@@ -25,13 +33,13 @@ const changed = new LuaSet<string>();
 /** Those of them that it has added tasks to, which alone can have a better head than they had. */
 export const joinedLanes: string[] = [];
 const joined = new LuaSet<string>();
-export const joins = { count: 0 };
+/** A lane for each time that a head which had been read got better. */
+export const improvedLanes: string[] = [];
 
 export function laneOf(task: Task): string {
   const { options, notes } = task;
   const { policy } = settings;
-  if (next(options) === undefined && next(notes) === undefined && policy.agingMs === undefined)
-    return task.queue;
+  if (options === NO_OPTIONS && next(notes) === undefined && policy.agingMs === undefined) return task.queue;
   const { cost = COST_UNIT, prefer, runsOnControl = false } = options;
   const { avoid, irregular } = notes;
   let owner: string | undefined;
@@ -42,10 +50,12 @@ export function laneOf(task: Task): string {
   return formatLane({ queue: task.queue, cost, runsOnControl, avoid, owner, prefer: prefer?.digest });
 }
 
-export function traitsOf(lane: string): LaneTraits {
+/** Its `groups` are for the caller to fill in. */
+export function traitsOf(lane: string): LaneTraits & Ask {
   let found = traits.get(lane);
   if (found === undefined) {
-    found = parseLane(lane);
+    found = parseLane(lane) as LaneTraits & Ask;
+    found.groups = NO_GROUPS;
     traits.set(lane, found);
   }
   return found;
@@ -65,31 +75,31 @@ export function lineOf(lane: string): Line {
   return lines.get(lane) ?? openLine(lane);
 }
 
-/** Notes a head that was read from the store. */
-export function noteHead(lane: string, stored: string | false): void {
-  storedHeads.set(lane, stored);
+function readHead(lane: string): void {
+  const stored = find(storedHeads, lane);
   const added = lowestAdded.get(lane);
-  if (stored === false) {
+  if (stored === undefined) {
     heads.set(lane, added ?? false);
     if (added !== undefined) lineOf(lane).exhausted = true;
-  } else {
-    const head = tonumber(stored)!;
-    heads.set(lane, added !== undefined && added < head ? added : head);
-  }
+  } else heads.set(lane, added !== undefined && added < stored ? added : stored);
 }
 
 /** Reads, with one command, those heads that are not yet known. */
 export function loadHeads(lanes: string[]): void {
-  const missing: string[] = [];
-  for (const at of $range(1, lanes.length))
-    if (heads.get(lanes[at - 1]!) === undefined) missing.push(lanes[at - 1]!);
-  if (missing.length === 0) return;
-  readAll("ZMSCORE", headsKey, missing, storedHeads);
-  for (const lane of missing) noteHead(lane, storedHeads.get(lane)!);
+  let missing: string[] | undefined;
+  for (const lane of lanes) {
+    if (heads.get(lane) === undefined) {
+      missing ??= [];
+      missing.push(lane);
+    }
+  }
+  if (missing === undefined) return;
+  prefetch(storedHeads, missing);
+  for (const lane of missing) readHead(lane);
 }
 
 export function headOf(lane: string): number | false {
-  if (heads.get(lane) === undefined) loadHeads([lane]);
+  if (heads.get(lane) === undefined) readHead(lane);
   return heads.get(lane)!;
 }
 
@@ -107,9 +117,9 @@ export function lowestLane(lanes: string[]): string | undefined {
   return best;
 }
 
-/** Whether a lane whose head is known was empty when the call began. */
-export function wasEmpty(lane: string): boolean {
-  return storedHeads.get(lane) === false;
+/** Its lowest number when the call began, if it had a task. */
+export function storedHeadOf(lane: string): number | undefined {
+  return find(storedHeads, lane);
 }
 
 function noteChanged(lane: string): void {
@@ -123,11 +133,13 @@ export function joinLane(lane: string, task: string, number: number): void {
     joinedLanes.push(lane);
     if (!changed.has(lane)) noteChanged(lane);
   }
-  joins.count++;
   join(lineOf(lane), task, number);
   const head = heads.get(lane);
   if (head === undefined) lowestAdded.set(lane, Math.min(number, lowestAdded.get(lane) ?? number));
-  else if (head === false || number < head) heads.set(lane, number);
+  else if (head === false || number < head) {
+    heads.set(lane, number);
+    improvedLanes.push(lane);
+  }
 }
 
 export function leaveLane(lane: string, task: string, number: number): void {
@@ -135,19 +147,22 @@ export function leaveLane(lane: string, task: string, number: number): void {
   const wasHead = headOf(lane) === number;
   const line = lineOf(lane);
   leave(line, task);
-  if (wasHead) heads.set(lane, first(line)?.number ?? false);
+  if (wasHead) heads.set(lane, first(line) !== undefined && line.lowest);
 }
 
 /** Mirrors hear of a lane when it opens, closes or gets a better head: only then can a bot's answer change. */
 export function settleLanes(): void {
   loadHeads(changedLanes);
+  const isFair = settings.policy.order === "fair";
   for (const lane of changedLanes) {
-    const stored = storedHeads.get(lane)!;
-    const before = stored === false ? false : tonumber(stored)!;
+    const before = storedHeadOf(lane) ?? false;
     const head = heads.get(lane)!;
+    // This call may have emptied the pool, changed its order, and filled the lane again.
+    if (settings.changed || (!isFair && head !== before)) scoresOf(headsKey).set(lane, !isFair && head);
     if (head !== before) {
-      scoresOf(headsKey).set(lane, head);
-      if (head === false || before === false || head < before) logChange(CHANGE.lane, lane);
+      noteChange(storedHeads, lane, head);
+      if (before === false) logChange(CHANGE.openedLane, lane);
+      else if (head === false || head < before) logChange(CHANGE.lane, lane);
     }
   }
 }

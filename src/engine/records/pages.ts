@@ -4,17 +4,26 @@ import { keyPrefix, now } from "../storage/call.ts";
 import { defineTable, find, remove, save } from "../storage/table.ts";
 import { deleteKey, membersOf, scoresOf } from "../storage/writes.ts";
 import { pool } from "./pool.ts";
-import { clearTimer, TIMER } from "./timers.ts";
+import { clearTimer, setTimerBy, TIMER } from "./timers.ts";
 
 export const PAGE_SIZE = 128;
-export const MARK = { state: "s", queue: "q", bot: "b", tag: "t" } as const;
+/** What other marks begin with. A state's mark is its name. */
+export const MARK = { queue: "Q", bot: "B", tag: "T", anyTag: "*" } as const;
 
 /** Page names, sorted as text. */
 export const pagesKey = `${keyPrefix}pages`;
 const erasedCounts = defineTable<number>("erased");
-const marksByPage = new LuaMap<string, LuaMap<string, boolean>>();
-let lastMarked = "";
-let lastMarks: LuaMap<string, boolean>;
+
+interface OpenPage {
+  name: string;
+  /** The marks that this call adds, and the soonest that it has asked for the page's timer. */
+  marks: LuaMap<string, boolean>;
+  dueAt: number;
+}
+
+const openPages = new LuaMap<string, OpenPage>();
+let lastTask = "";
+let lastPage: OpenPage;
 let pageName: string | undefined;
 
 /** Pages are named for the time, so an id is not used again even by a pool that was deleted and remade. */
@@ -45,18 +54,30 @@ export function marksKey(page: string): string {
   return `${keyPrefix}page:${page}`;
 }
 
-/** The marks that this call adds to a task's page. */
-export function marksOf(task: string): LuaMap<string, boolean> {
-  if (task === lastMarked) return lastMarks;
-  const page = string.sub(task, 1, -3);
-  let marks = marksByPage.get(page);
-  if (marks === undefined) {
-    marks = membersOf(marksKey(page));
-    marksByPage.set(page, marks);
-  }
-  lastMarked = task;
-  lastMarks = marks;
-  return marks;
+function openPageOf(task: string): OpenPage {
+  if (task === lastTask) return lastPage;
+  const name = pageOf(task);
+  lastTask = task;
+  lastPage = openPages.get(name) ?? open(name);
+  return lastPage;
+}
+
+function open(name: string): OpenPage {
+  const page = { name, marks: membersOf(marksKey(name)), dueAt: Infinity };
+  openPages.set(name, page);
+  return page;
+}
+
+export function markPage(task: string, mark: string): void {
+  openPageOf(task).marks.set(mark, true);
+}
+
+/** Most tasks start long before their deadline, so a page of new ones shares one timer. */
+export function checkPageBy(task: string, time: number): void {
+  const page = openPageOf(task);
+  if (time >= page.dueAt) return;
+  page.dueAt = time;
+  setTimerBy(TIMER.page, page.name, time);
 }
 
 /** A page goes with the last of its tasks. */

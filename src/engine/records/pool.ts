@@ -4,7 +4,7 @@ import type { WebhookCounts } from "../wire/reads.ts";
 import type { TaskState } from "../wire/tasks.ts";
 
 /** The layout of everything that the engine stores. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 export interface Owner {
   /** The cost of its running tasks. */
@@ -92,14 +92,14 @@ function newPool(): Pool {
   };
 }
 
-/** The field that holds the outcome of this server's latest call. */
-export const outcomeField = `call:${call.server}`;
+/** The field that tells which of this server's calls have run. */
+export const callsField = `call:${call.server}`;
 
-const fields = redis.call("HMGET", poolKey, "format", "state", "policy", outcomeField) as (string | false)[];
+const fields = redis.call("HMGET", poolKey, "format", "state", "policy", callsField) as (string | false)[];
 
 export const storedFormat = fields[0] === false ? undefined : tonumber(fields[0]);
 export const existed = storedFormat === FORMAT;
-export const lastOutcome = fields[3] === false ? undefined : fields[3];
+export const storedCalls = fields[3] === false ? undefined : fields[3];
 
 export const pool = existed ? (cmsgpack.unpack(fields[1] as string) as Pool) : newPool();
 

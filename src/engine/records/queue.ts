@@ -2,7 +2,7 @@ import type { Dimensions } from "../../rules/match.ts";
 import type { Load } from "../../rules/policy.ts";
 import { packGroups, unpackGroups } from "../layouts/bot.ts";
 import { keyPrefix, now } from "../storage/call.ts";
-import { defineTable, defineTexts, find, remove, save } from "../storage/table.ts";
+import { defineTable, defineTexts, find, noteChange, remove, save } from "../storage/table.ts";
 import { deleteKey, scoresOf } from "../storage/writes.ts";
 import { CHANGE, logChange } from "./changes.ts";
 import { pool } from "./pool.ts";
@@ -65,10 +65,12 @@ export const depthsKey = `${keyPrefix}depths`;
 
 const parsedNeeds = new LuaMap<string, Dimensions>();
 
-export function needsOf(hash: string): Dimensions {
+/** Undefined for a queue that has been forgotten. */
+export function needsOf(hash: string): Dimensions | undefined {
   let needs = parsedNeeds.get(hash);
-  if (needs === undefined) {
-    needs = cjson.decode(find(queueNeeds, hash) ?? "{}") as Dimensions;
+  const text = needs === undefined ? find(queueNeeds, hash) : undefined;
+  if (text !== undefined) {
+    needs = cjson.decode(text) as Dimensions;
     parsedNeeds.set(hash, needs);
   }
   return needs;
@@ -111,7 +113,7 @@ export function countInQueue(queue: Queue, queued: number, running: number): voi
   queue.running += running;
   if (before === 0) pool.activeQueues++;
   else if (before + queued + running === 0) pool.activeQueues--;
-  save(queues, queue.hash, queue);
+  noteChange(queues, queue.hash, queue);
 }
 
 export function forgetIfEmpty(hash: string): void {
@@ -124,12 +126,10 @@ export function forgetIfEmpty(hash: string): void {
 }
 
 export function settleQueues(): void {
-  for (const hash of queues.changed) {
-    const queue = find(queues, hash);
-    if (isActive(queue)) {
-      if (!queue!.wasActive || queue!.queued !== queue!.wasQueued)
-        scoresOf(depthsKey).set(hash, queue!.queued);
-    } else if (queue !== undefined) {
+  for (const [hash, queue] of queues.changed) {
+    if (queue !== false && isActive(queue)) {
+      if (!queue.wasActive || queue.queued !== queue.wasQueued) scoresOf(depthsKey).set(hash, queue.queued);
+    } else if (queue !== false) {
       if (queue.wasActive) scoresOf(depthsKey).set(hash, false);
       setTimer(TIMER.queue, hash, now + LINGER_MS);
     }

@@ -17,15 +17,17 @@ function passes(task: Task, { state, queue, bot, tags }: TaskFilter): boolean {
 }
 
 function marksFor({ state, queue, bot, tags }: TaskFilter): string[] {
-  const marks = tags.map((tag) => MARK.tag + tag);
-  if (state !== undefined) marks.push(MARK.state + state);
+  const marks = [MARK.anyTag as string].concat(tags.map((tag) => MARK.tag + tag));
+  if (state !== undefined) marks.push(state);
   if (queue !== undefined) marks.push(MARK.queue + queue);
   if (bot !== undefined) marks.push(MARK.bot + bot);
   return marks;
 }
 
-function hasMarks(page: string, marks: string[]): boolean {
-  return marks.length === 0 || !(redis.call("SMISMEMBER", marksKey(page), ...marks) as number[]).includes(0);
+function hasMarks(page: string, marks: string[], tagCount: number): boolean {
+  if (marks.length === 1) return true;
+  const found = redis.call("SMISMEMBER", marksKey(page), ...marks) as number[];
+  return !found.includes(0, found[0] === 1 ? tagCount + 1 : 1);
 }
 
 /**
@@ -44,7 +46,7 @@ export function searchTasks(
   for (const page of pages) {
     const resuming = before !== undefined && page === pageOf(before);
     const skipped = resuming ? Math.max(PAGE_SIZE - parseInt(string.sub(before, -2), 16), 0) : 0;
-    if (skipped < PAGE_SIZE && hasMarks(page, marks)) {
+    if (skipped < PAGE_SIZE && hasMarks(page, marks, filter.tags.length)) {
       const ids = idsOn(page).slice(skipped);
       let hasState = resuming;
       prefetch(tasks, ids);

@@ -2,13 +2,14 @@ import { COST_UNIT } from "../../rules/policy.ts";
 import { STORED_DEFAULTS } from "../../rules/task-defaults.ts";
 import { decodeTask, encodeTask } from "../layouts/task.ts";
 import { spend } from "../storage/budget.ts";
-import { defineTable, save } from "../storage/table.ts";
+import { defineTable, noteChange } from "../storage/table.ts";
 import type { CancelReason, Fallback, Outcome, Reason, TaskOptions, TaskState } from "../wire/tasks.ts";
 import { CHANGE, logChange } from "./changes.ts";
 import { logEvent } from "./events.ts";
-import { MARK, marksOf } from "./pages.ts";
+import { markPage } from "./pages.ts";
 import { pool } from "./pool.ts";
 import type { Text } from "./texts.ts";
+import { setTimer, TIMER } from "./timers.ts";
 
 /** Bytes before `headEnd` and from `tailFrom` on are kept. `stored` is what they take in Redis. */
 export interface Output {
@@ -51,6 +52,8 @@ export interface TaskNotes {
   canceling?: CancelReason;
   /** A request waits for its next change. */
   watched?: true;
+  /** It has a timer of its own. Others share their page's while queued, and their bot's while running. */
+  timed?: true;
   readyAt?: number;
   avoid?: string;
   avoidUntil?: number;
@@ -92,7 +95,14 @@ export interface Task {
 export const tasks = defineTable("tasks", encodeTask, decodeTask);
 
 export function saveTask(task: Task): void {
-  save(tasks, task.id, task);
+  noteChange(tasks, task.id, task);
+}
+
+export function setTaskTimer(task: Task, time: number): void {
+  setTimer(TIMER.task, task.id, time);
+  if (task.notes.timed) return;
+  task.notes.timed = true;
+  saveTask(task);
 }
 
 /** Wakes the requests that wait on a task, on every server. They ask again if they need to. */
@@ -111,10 +121,10 @@ export function setState(task: Task, state: TaskState): void {
   counts[task.state]--;
   counts[state]++;
   task.state = state;
-  marksOf(id).set(MARK.state + state, true);
+  markPage(id, state);
   logEvent(id, state, count, count === 0 ? "" : attempts[count - 1]!.bot);
   if (task.notes.watched) wakeWatchers(task);
-  save(tasks, id, task);
+  saveTask(task);
 }
 
 export function costOf(task: Task): number {

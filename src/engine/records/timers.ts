@@ -6,6 +6,7 @@ import { scoresOf } from "../storage/writes.ts";
 export const TIMER = {
   task: "t",
   page: "p",
+  tags: "g",
   bot: "b",
   queue: "q",
   owner: "o",

@@ -13,7 +13,9 @@ let measured: Memory | undefined;
 export function memory(): Memory {
   if (measured === undefined) {
     const info = redis.call("INFO", "memory") as string;
-    const read = (field: string): number => tonumber(string.match(info, `\n${field}:(%d+)`)) ?? 0;
+    // A plain search first, since a pattern is slow to try at each place.
+    const read = (field: string): number =>
+      tonumber(string.match(info, "%d+", string.find(info, `\n${field}:`, 1, true) ?? info.length)) ?? 0;
     const ceiling = read("maxmemory");
     measured = {
       used: read("used_memory") - read("mem_not_counted_for_evict"),

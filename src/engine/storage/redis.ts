@@ -26,23 +26,18 @@ export function writeAll(command: string, key: string, values: Argument[]): void
   }
 }
 
-/** Runs HMGET or ZMSCORE over any number of names, and notes each answer. */
-export function readAll(
-  command: string,
-  key: string,
-  names: string[],
-  into: LuaMap<string, string | false>,
-): void {
+/** Runs HMGET over any number of names, and notes each answer. */
+export function readAll(key: string, names: string[], into: LuaMap<string, string | false>): void {
   for (const first of $range(1, names.length, MOST_ARGUMENTS)) {
     const last = Math.min(first + MOST_ARGUMENTS - 1, names.length);
-    const replies = redis.call(command, key, ...unpack(names, first, last)) as (string | false)[];
+    const replies = redis.call("HMGET", key, ...unpack(names, first, last)) as (string | false)[];
     for (const at of $range(first, last)) into.set(names[at - 1]!, replies[at - first]!);
   }
 }
 
-/** One step of HSCAN or ZSCAN: the next cursor, which is "0" at the end, and the names found. */
-export function scan(command: string, key: string, cursor: string): { cursor: string; names: string[] } {
-  const [next, pairs] = redis.call(command, key, cursor, "COUNT", 300) as [string, string[]];
+/** One step through a hash: the next cursor, which is "0" at the end, and the names found. */
+export function scan(key: string, cursor: string): { cursor: string; names: string[] } {
+  const [next, pairs] = redis.call("HSCAN", key, cursor, "COUNT", 300) as [string, string[]];
   const names: string[] = [];
   for (const at of $range(1, pairs.length, 2)) names.push(pairs[at - 1]!);
   return { cursor: next, names };

@@ -9,7 +9,7 @@ export interface Table<T> {
   decode: (this: void, packed: string, id: string) => T;
   fetched: LuaMap<string, string | false>;
   records: LuaMap<string, T | false>;
-  changed: LuaSet<string>;
+  changed: LuaMap<string, T | false>;
 }
 
 const tables: Table<never>[] = [];
@@ -26,7 +26,7 @@ export function defineTable<T>(
     decode: decode ?? ((packed) => cmsgpack.unpack(packed) as T),
     fetched: new LuaMap(),
     records: new LuaMap(),
-    changed: new LuaSet(),
+    changed: new LuaMap(),
   };
   tables.push(defined as unknown as Table<never>);
   return defined;
@@ -59,21 +59,25 @@ export function prefetch<T>(from: Table<T>, ids: string[]): void {
   const { fetched, records } = from;
   const missing: string[] = [];
   let count = 0;
-  for (const at of $range(1, ids.length)) {
-    const id = ids[at - 1]!;
+  for (const id of ids) {
     if (fetched.get(id) === undefined && records.get(id) === undefined) {
       fetched.set(id, false);
       missing[count] = id;
       count++;
     }
   }
-  readAll("HMGET", from.key, missing, from.fetched);
+  readAll(from.key, missing, from.fetched);
+}
+
+/** For a record that was found or saved in this call. */
+export function noteChange<T>(within: Table<T>, id: string, record: T | false): void {
+  within.changed.set(id, record);
+  writes.pending = true;
 }
 
 export function save<T>(into: Table<T>, id: string, record: T | false): void {
   into.records.set(id, record);
-  into.changed.add(id);
-  writes.pending = true;
+  noteChange(into, id, record);
 }
 
 export function remove<T>(from: Table<T>, id: string): void {
@@ -83,12 +87,11 @@ export function remove<T>(from: Table<T>, id: string): void {
 export function flushTables(): void {
   for (const each of tables) {
     if (next(each.changed) === undefined) continue;
-    const { key, encode, records, changed } = each;
+    const { key, encode, changed } = each;
     const pairs: string[] = [];
     const removed: string[] = [];
     let length = 0;
-    for (const id of changed) {
-      const record = records.get(id)!;
+    for (const [id, record] of changed) {
       if (record === false) removed.push(id);
       else {
         pairs[length] = id;

@@ -73,11 +73,14 @@ export function flushWrites(): void {
   for (const [key, scores] of sortedSets) {
     const added: Argument[] = [];
     const removed: string[] = [];
+    let length = 0;
     for (const [member, score] of scores) {
       if (score === false) removed.push(member);
       else {
-        added.push(score);
-        added.push(member);
+        // Redis 7.0 is slow to spell a number. Every score is whole.
+        added[length] = string.format("%d", score);
+        added[length + 1] = member;
+        length += 2;
       }
     }
     writeAll("ZADD", key, added);

@@ -5,25 +5,35 @@ import { isActive, queues } from "../records/queue.ts";
 import { tasks } from "../records/task.ts";
 import { isMemoryFull } from "../storage/memory.ts";
 import { find, prefetch } from "../storage/table.ts";
-import type { TaskDraft } from "../wire/tasks.ts";
+import type { Drafts, TaskDraft } from "../wire/tasks.ts";
 import type { Refusal, Submit } from "../wire/writes.ts";
 
-/** The drafts whose idempotency keys are new, or that have none. */
-export function newDrafts(drafts: TaskDraft[]): TaskDraft[] | Refusal {
-  const fresh: TaskDraft[] = [];
+/** The places of the drafts whose idempotency keys are new, or that have none. */
+export function newDrafts({ queue, options, fingerprint }: Drafts): number[] | Refusal {
+  const fresh: number[] = [];
   const inThisRequest = new LuaMap<string, string>();
-  for (const draft of drafts) {
-    const key = draft.options?.idempotencyKey;
+  if (fingerprint !== undefined) prefetchRequests(options!, queue.length);
+  for (const at of $range(0, queue.length - 1)) {
+    const key = options?.[at]?.idempotencyKey;
     const earlier =
       key === undefined ? undefined : (find(requests, key)?.fingerprint ?? inThisRequest.get(key));
-    if (earlier === undefined) fresh.push(draft);
-    else if (earlier !== draft.fingerprint) return { refused: "idempotency_conflict", subject: key };
-    if (key !== undefined) inThisRequest.set(key, draft.fingerprint!);
+    if (earlier === undefined) fresh.push(at);
+    else if (earlier !== fingerprint![at]) return { refused: "idempotency_conflict", subject: key };
+    if (key !== undefined) inThisRequest.set(key, fingerprint![at]!);
   }
   return fresh;
 }
 
-function refuseDraft({ options, dependsOn }: TaskDraft): Refusal | undefined {
+function prefetchRequests(options: NonNullable<Drafts["options"]>, count: number): void {
+  const keys: string[] = [];
+  for (const at of $range(0, count - 1)) {
+    const key = options[at]?.idempotencyKey;
+    if (key !== undefined) keys.push(key);
+  }
+  prefetch(requests, keys);
+}
+
+function refuseDraft(options: TaskDraft["options"], dependsOn: TaskDraft["dependsOn"]): Refusal | undefined {
   const kind = options?.cost === undefined ? options?.kind : undefined;
   if (kind !== undefined && settings.policy.costs[kind] === undefined)
     return { refused: "unknown_kind", subject: kind, known: Object.keys(settings.policy.costs) };
@@ -34,30 +44,31 @@ function refuseDraft({ options, dependsOn }: TaskDraft): Refusal | undefined {
   return unknown === undefined ? undefined : { refused: "unknown_dependency", subject: unknown };
 }
 
-function opensTooManyQueues(drafts: TaskDraft[], most: number): boolean {
+function opensTooManyQueues({ drafts, maxQueues }: Submit, fresh: number[]): boolean {
   let active = pool.activeQueues;
-  if (active + drafts.length <= most) return false;
+  if (active + fresh.length <= maxQueues) return false;
   const counted = new LuaSet<string>();
-  for (const { queue } of drafts) {
+  for (const at of fresh) {
+    const queue = drafts.queue[at]!;
     if (!counted.has(queue) && !isActive(find(queues, queue))) {
       counted.add(queue);
       active++;
-      if (active > most) return true;
+      if (active > maxQueues) return true;
     }
   }
   return false;
 }
 
-export function refuseDrafts(drafts: TaskDraft[], { maxQueues }: Submit): Refusal | undefined {
-  for (const draft of drafts) {
-    const refusal =
-      draft.options === undefined && draft.dependsOn === undefined ? undefined : refuseDraft(draft);
+export function refuseDrafts(input: Submit, fresh: number[]): Refusal | undefined {
+  const { options, dependsOn } = input.drafts;
+  for (const at of options === undefined && dependsOn === undefined ? [] : fresh) {
+    const refusal = refuseDraft(options?.[at], dependsOn?.[at]);
     if (refusal !== undefined) return refusal;
   }
   const { maxWaiting } = settings.policy;
-  if (pool.tasks.blocked + pool.tasks.queued + drafts.length > maxWaiting) {
+  if (pool.tasks.blocked + pool.tasks.queued + fresh.length > maxWaiting) {
     return { refused: "pool_full", subject: maxWaiting };
   }
-  if (opensTooManyQueues(drafts, maxQueues)) return { refused: "too_many_queues" };
+  if (opensTooManyQueues(input, fresh)) return { refused: "too_many_queues" };
   return isMemoryFull() ? { refused: "store_full" } : undefined;
 }

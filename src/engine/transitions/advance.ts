@@ -1,8 +1,7 @@
 import { findReusable } from "../policies/reuse.ts";
 import { askForKey } from "../records/holders.ts";
-import type { Task } from "../records/task.ts";
+import { setTaskTimer, type Task } from "../records/task.ts";
 import { readText } from "../records/texts.ts";
-import { setTimer, TIMER } from "../records/timers.ts";
 import { now } from "../storage/call.ts";
 import { endTask } from "./end.ts";
 import { enqueue } from "./enqueue.ts";
@@ -18,7 +17,7 @@ export function advance(task: Task): boolean {
   const { notes, options } = task;
   if (notes.waitingFor !== undefined) return false;
   if (notes.readyAt !== undefined && notes.readyAt > now) {
-    setTimer(TIMER.task, task.id, notes.readyAt);
+    setTaskTimer(task, notes.readyAt);
     return false;
   }
   const earlier =

@@ -2,22 +2,32 @@
 import type { Reservation } from "../../rules/policy.ts";
 import { countLeaseEnded } from "../policies/claim-ids.ts";
 import { assignController, freeController } from "../policies/control.ts";
-import { chargeOwner } from "../policies/fair-share.ts";
 import { countInGroups } from "../policies/groups.ts";
-import { type Bot, bots, heldKey, saveBot } from "../records/bot.ts";
+import { type Bot, bots, heldBy, saveBot, setHeld } from "../records/bot.ts";
 import { recordPlacement } from "../records/history.ts";
 import { noteHolderStarted } from "../records/holders.ts";
-import { MARK, marksOf } from "../records/pages.ts";
+import { chargeOwner } from "../records/owners.ts";
+import { MARK, markPage } from "../records/pages.ts";
 import { pool, settings } from "../records/pool.ts";
 import { countInQueue, type Queue, queues } from "../records/queue.ts";
-import { type Attempt, costOf, setState, type Task, timeoutOf } from "../records/task.ts";
-import { setTimer, TIMER } from "../records/timers.ts";
+import {
+  type Attempt,
+  costOf,
+  lastAttempt,
+  setState,
+  setTaskTimer,
+  type Task,
+  tasks,
+  timeoutOf,
+} from "../records/task.ts";
+import { spend } from "../storage/budget.ts";
 import { now } from "../storage/call.ts";
-import { find } from "../storage/table.ts";
-import { membersOf } from "../storage/writes.ts";
+import { find, prefetch } from "../storage/table.ts";
 import type { Outcome } from "../wire/tasks.ts";
 import type { Claim } from "../wire/writes.ts";
-import { dequeue } from "./enqueue.ts";
+
+/** Most attempts end before their first deadline, so up to this many of a bot's share its timer. */
+const MOST_SHARING = 100;
 
 export const attempts = { ended: false };
 
@@ -27,11 +37,11 @@ function countAttempt(task: Task, bot: Bot, queue: Queue, change: 1 | -1): void 
   bot.running += change;
   bot.used += cost;
   saveBot(bot);
-  membersOf(heldKey(bot.name)).set(task.id, change === 1);
+  setHeld(bot, task.id, change === 1);
   queue.used += cost;
   countInQueue(queue, 0, change);
   pool.runningCost += cost;
-  chargeOwner(task.options.owner, cost);
+  chargeOwner(task.options.owner ?? "", cost);
 }
 
 export function timesOutAt(task: Task, attempt: Attempt): number {
@@ -48,24 +58,39 @@ export function lapsesAt(task: Task, attempt: Attempt): number {
   return guarded ? Math.max(lapse, timesOutAt(task, attempt)) : lapse;
 }
 
-export function setAttemptTimer(task: Task, attempt: Attempt): void {
+export function attemptDeadline(task: Task, attempt: Attempt): number {
   const lapse = lapsesAt(task, attempt);
-  setTimer(TIMER.task, task.id, attempt.notes.timedOut ? lapse : Math.min(lapse, timesOutAt(task, attempt)));
+  return attempt.notes.timedOut ? lapse : Math.min(lapse, timesOutAt(task, attempt));
+}
+
+export function giveAttemptsOwnTimers(bot: Bot): void {
+  const ids = heldBy(bot, MOST_SHARING);
+  prefetch(tasks, ids);
+  spend(ids.length / 2);
+  for (const id of ids) {
+    const task = find(tasks, id)!;
+    setTaskTimer(task, attemptDeadline(task, lastAttempt(task)!));
+  }
+  bot.attemptsDueAt = 0;
 }
 
 export function extendLease(task: Task, attempt: Attempt, bot: Bot): void {
   attempt.leaseUntil = now + attempt.leaseMs;
   if (attempt.leaseUntil > bot.leasedUntil) bot.leasedUntil = attempt.leaseUntil;
-  setAttemptTimer(task, attempt);
+  const deadline = attemptDeadline(task, attempt);
+  if (task.notes.timed || bot.running > MOST_SHARING) setTaskTimer(task, deadline);
+  else if (bot.attemptsDueAt === 0 || deadline < bot.attemptsDueAt) bot.attemptsDueAt = deadline;
 }
 
+/** For a task that has just been taken out of this queue. */
 export function startAttempt(
   task: Task,
+  queue: Queue,
   bot: Bot,
   { secret, leaseMs, claimId }: Claim,
   outranking: Reservation[],
 ): void {
-  const queue = dequeue(task);
+  if (bot.running === MOST_SHARING && bot.attemptsDueAt > 0) giveAttemptsOwnTimers(bot);
   recordPlacement(task, queue, bot.name);
   countAttempt(task, bot, queue, 1);
   const attempt: Attempt = {
@@ -82,7 +107,7 @@ export function startAttempt(
   if (task.notes.holder !== undefined) noteHolderStarted(task.notes.holder);
   task.attempts.push(attempt);
   extendLease(task, attempt, bot);
-  marksOf(task.id).set(MARK.bot + bot.name, true);
+  markPage(task.id, MARK.bot + bot.name);
   setState(task, "running");
 }
 
@@ -91,6 +116,7 @@ export function endAttempt(task: Task, attempt: Attempt, outcome: Outcome | unde
   const bot = find(bots, attempt.bot)!;
   const { controller, claimId } = attempt.notes;
   countAttempt(task, bot, find(queues, task.queue)!, -1);
+  if (bot.running === 0) bot.leasedUntil = bot.attemptsDueAt = 0;
   if (controller !== undefined) freeController(task.id, controller);
   if (claimId !== undefined) {
     countLeaseEnded(bot.name, claimId);

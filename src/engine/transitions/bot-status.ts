@@ -5,6 +5,7 @@ import { announceBot, type Bot, bots, forgetAt, offlineAt, saveBot, setLive } fr
 import { now } from "../storage/call.ts";
 import { find } from "../storage/table.ts";
 import type { Refusal, Writes } from "../wire/writes.ts";
+import { giveAttemptsOwnTimers } from "./attempt.ts";
 import { forgetBot } from "./remove-bot.ts";
 
 function withBot(name: string, change: (bot: Bot) => void): object | Refusal {
@@ -44,6 +45,7 @@ export function checkBot(name: string): void {
   withBot(name, (bot) => {
     bot.checkAt = 0;
     saveBot(bot);
+    if (bot.attemptsDueAt > 0 && bot.attemptsDueAt <= now) giveAttemptsOwnTimers(bot);
     endCoolingIfOver(bot);
     if (bot.live && offlineAt(bot) <= now) {
       setLive(bot, false);

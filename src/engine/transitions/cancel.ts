@@ -1,10 +1,10 @@
 import { searchTasks } from "../records/search.ts";
-import { lastAttempt, saveTask, type Task, tasks, wakeWatchers } from "../records/task.ts";
+import { lastAttempt, saveTask, setTaskTimer, type Task, tasks, wakeWatchers } from "../records/task.ts";
 import { find } from "../storage/table.ts";
 import { writes } from "../storage/writes.ts";
 import type { CancelReason } from "../wire/tasks.ts";
 import type { Refusal, Writes } from "../wire/writes.ts";
-import { endAttempt, setAttemptTimer } from "./attempt.ts";
+import { attemptDeadline, endAttempt } from "./attempt.ts";
 import { endTask } from "./end.ts";
 
 /** A waiting task ends at once. A running one keeps its capacity until its bot has stopped. */
@@ -12,7 +12,7 @@ export function cancelTask(task: Task, reason: CancelReason): void {
   if (task.endedAt !== undefined) return;
   if (task.state !== "running") return endTask(task, "canceled", reason);
   task.notes.canceling ??= reason;
-  setAttemptTimer(task, lastAttempt(task)!);
+  setTaskTimer(task, attemptDeadline(task, lastAttempt(task)!));
   wakeWatchers(task);
   saveTask(task);
 }

@@ -1,15 +1,12 @@
-// The lanes that a claim must consider. Its server lists those that it knows the bot to match; the engine
-// adds any that have opened since, so that a stale mirror cannot break the order.
-import { type Profile, serves } from "../../rules/profile.ts";
-import { parseProfile } from "../policies/groups.ts";
+// The lanes that a claim must consider: those that its server lists, and those that it could not.
 import { bestHeads } from "../records/best-heads.ts";
-import { CHANGE, unseenCount, unseenPage } from "../records/changes.ts";
-import { heads, joinedLanes, loadHeads, traitsOf, wasEmpty } from "../records/lanes.ts";
+import { CHANGE } from "../records/changes.ts";
+import { heads, joinedLanes, loadHeads, storedHeadOf } from "../records/lanes.ts";
 import { settings } from "../records/pool.ts";
-import { needsOf } from "../records/queue.ts";
 import { spend } from "../storage/budget.ts";
 import { call } from "../storage/call.ts";
 import type { Claim } from "../wire/writes.ts";
+import { findOpenedLanes, lanesServed, opened, unseenLanes } from "./unlisted.ts";
 
 export interface Candidates {
   lanes: string[];
@@ -17,54 +14,37 @@ export interface Candidates {
   horizon: number;
 }
 
-const MOST_TO_MATCH = 300;
-/** In characters: about 20 lanes. */
-const LONG_LIST = 340;
+/** In characters: about 100 lanes. */
+const LONG_LIST = 1700;
 const FEW_TASKS = 4;
 
-let unseenLanes: string[] | undefined;
-/** How many of the lanes that this call added to have been considered for that list. */
-let lanesChecked = 0;
 const parsedLists = new LuaMap<string, string[]>();
+/** For each kind, its lanes with those of `opened.shared` that have been matched so far. */
+const byKind = new LuaMap<number, { lanes: string[]; matched: number }>();
 
-export function profileOf(claim: Claim): Profile {
-  const { digest, profile } = call.kinds[claim.kind]!;
-  return parseProfile(digest, () => profile);
+function parseList(listed: string): string[] {
+  const lanes: string[] = [];
+  for (const lane of string.gmatch(listed, "[^\n]+")) lanes.push(lane);
+  spend(lanes.length / 20);
+  loadHeads(lanes);
+  parsedLists.set(listed, lanes);
+  return lanes;
 }
 
-/** Undefined if the server is too far behind for the engine to make up the difference. */
-function lanesNewToServer(): string[] | undefined {
-  if (unseenLanes === undefined) {
-    if (!call.known.whole || unseenPage().length !== unseenCount()) return undefined;
-    unseenLanes = unseenPage()
-      .filter((entry) => entry.startsWith(CHANGE.lane))
-      .map((entry) => entry.substring(1));
+/** Claims of a kind get the same list, which a fair pool keeps in order for them. */
+function allOfKind(listed: string, claim: Claim): string[] {
+  const parsed = parsedLists.get(listed) ?? parseList(listed);
+  if (opened.shared.length === 0) return parsed;
+  const known = byKind.get(claim.kind) ?? { lanes: parsed, matched: 0 };
+  byKind.set(claim.kind, known);
+  if (known.matched < opened.shared.length) {
+    for (const lane of lanesServed(opened.shared.slice(known.matched), claim)) {
+      if (known.lanes === parsed) known.lanes = parsed.slice();
+      known.lanes.push(lane);
+    }
+    known.matched = opened.shared.length;
   }
-  if (lanesChecked < joinedLanes.length) loadHeads(joinedLanes);
-  for (; lanesChecked < joinedLanes.length; lanesChecked++) {
-    if (wasEmpty(joinedLanes[lanesChecked]!)) unseenLanes.push(joinedLanes[lanesChecked]!);
-  }
-  return unseenLanes;
-}
-
-function lanesServed(lanes: string[], claim: Claim): string[] {
-  spend(lanes.length / 10);
-  const profile = profileOf(claim);
-  return lanes.filter(
-    (lane) => heads.get(lane) !== false && serves(needsOf(traitsOf(lane).queue), profile, claim.bot),
-  );
-}
-
-function allListed(listed: string): Candidates {
-  let lanes = parsedLists.get(listed);
-  if (lanes === undefined) {
-    lanes = [];
-    for (const lane of string.gmatch(listed, "[^\n]+")) lanes.push(lane);
-    spend(lanes.length / 20);
-    loadHeads(lanes);
-    parsedLists.set(listed, lanes);
-  }
-  return { lanes, horizon: Infinity };
+  return known.lanes;
 }
 
 /** The first of the listed lanes among the pool's best, which spares reading the head of every one. */
@@ -77,10 +57,9 @@ function bestListed(listed: string, wanted: number): Candidates {
   const lanes = joinedLanes.filter((lane) => isListed(lane));
   loadHeads(lanes);
   let untouched = 0;
-  for (const at of $range(1, best.lanes.length)) {
-    const lane = best.lanes[at - 1]!;
+  for (const lane of best.lanes) {
     if (isListed(lane)) {
-      const number = best.numbers[at - 1]!;
+      const number = storedHeadOf(lane)!;
       lanes.push(lane);
       if (heads.get(lane) === number) untouched++;
       if (untouched === wanted) return { lanes, horizon: number };
@@ -89,32 +68,41 @@ function bestListed(listed: string, wanted: number): Candidates {
   return { lanes, horizon: best.horizon };
 }
 
+function addServed(candidates: Candidates, lanes: string[] | undefined, claim: Claim): void {
+  const served = lanes === undefined || lanes.length === 0 ? undefined : lanesServed(lanes, claim);
+  if (served !== undefined && served.length > 0) candidates.lanes = candidates.lanes.concat(served);
+}
+
+function listedAndOpened(listed: string, claim: Claim, thorough: boolean): Candidates {
+  // Reading the pool's best pays when several kinds, each with many lanes, share it.
+  const isWorthIt = listed.length > LONG_LIST && call.kinds.length > 2 && claim.maxTasks <= FEW_TASKS;
+  const guesses = isWorthIt && !thorough && settings.policy.order !== "fair";
+  const candidates = guesses
+    ? bestListed(listed, claim.maxTasks)
+    : { lanes: allOfKind(listed, claim), horizon: Infinity };
+  if (opened.count > 0) {
+    if (guesses) addServed(candidates, opened.shared, claim);
+    addServed(candidates, opened.personal, claim);
+    addServed(candidates, opened.pinned.get(claim.bot), claim);
+  }
+  return candidates;
+}
+
 /** Unless `thorough`, it may leave out lanes that are unlikely to hold the next task. */
 export function candidatesFor(claim: Claim, thorough: boolean): Candidates | undefined {
   const { lanes: listed, horizon } = call.kinds[claim.kind]!;
   let candidates: Candidates;
   if (listed === undefined) {
-    loadHeads(joinedLanes);
-    candidates = {
-      lanes: lanesServed(bestHeads().lanes.concat(joinedLanes), claim),
-      horizon: bestHeads().horizon,
-    };
-  } else {
-    const fresh = lanesNewToServer();
-    if (fresh === undefined || fresh.length > MOST_TO_MATCH) return undefined;
-    // Reading the pool's best pays when several kinds, each with many lanes, share it.
-    const isWorthIt = call.kinds.length > 2 && listed.length > LONG_LIST && claim.maxTasks <= FEW_TASKS;
-    const mayGuess = !thorough && isWorthIt && settings.policy.order !== "fair";
-    candidates = mayGuess ? bestListed(listed, claim.maxTasks) : allListed(listed);
-    if (fresh.length > 0) {
-      loadHeads(fresh);
-      candidates.lanes = candidates.lanes.concat(lanesServed(fresh, claim));
-    }
-    if (horizon !== undefined) {
-      // This call may have given a better head to a lane that was left out.
-      candidates.lanes = candidates.lanes.concat(lanesServed(joinedLanes, claim));
-      candidates.horizon = Math.min(candidates.horizon, horizon);
-    }
+    // Its server has yet to hear that the pool is fair.
+    if (settings.policy.order === "fair") return undefined;
+    const best = bestHeads();
+    candidates = { lanes: lanesServed(best.lanes.concat(joinedLanes), claim), horizon: best.horizon };
+  } else if (findOpenedLanes()) candidates = listedAndOpened(listed, claim, thorough);
+  else return undefined;
+  if (horizon !== undefined) {
+    // A lane that was left out may have been given a better head since.
+    addServed(candidates, unseenLanes(CHANGE.lane).concat(joinedLanes), claim);
+    candidates.horizon = Math.min(candidates.horizon, horizon);
   }
   const { ownLanes, queue } = claim;
   if (ownLanes !== undefined) {

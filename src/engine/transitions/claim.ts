@@ -28,12 +28,12 @@ import { mayContinue, spend, spendBytes } from "../storage/budget.ts";
 import { now } from "../storage/call.ts";
 import { first, upcoming } from "../storage/line.ts";
 import { find, isFetched, prefetch } from "../storage/table.ts";
-import type { Grant } from "../wire/tasks.ts";
 import type { Claim, Claimed, Idle } from "../wire/writes.ts";
 import { startAttempt } from "./attempt.ts";
-import { candidatesFor, profileOf } from "./candidates.ts";
-import { numberOf } from "./enqueue.ts";
+import { candidatesFor } from "./candidates.ts";
+import { dequeue, numberOf } from "./enqueue.ts";
 import { moveOn } from "./move-on.ts";
+import { profileOf } from "./unlisted.ts";
 import { watchTask } from "./watch.ts";
 
 export const examined = { lanes: 0 };
@@ -41,27 +41,33 @@ export const examined = { lanes: 0 };
 interface Search {
   bot: Bot;
   claim: Claim;
-  rules: PoolRules;
-  grants: Grant[];
+  granted: string[];
   /** What stood between the bot and tasks that it matches. */
-  obstacles: LuaSet<Obstacle>;
+  obstacles?: LuaSet<Obstacle>;
 }
 
+const rules: PoolRules = { policy: settings.policy, gates: pool.gates, controllerRoom };
+
 function askOf(lane: string): Ask {
-  const { queue: hash, cost, runsOnControl, avoid } = traitsOf(lane);
-  if (settings.policy.groups.length === 0) return { cost, runsOnControl, avoid, groups: NO_GROUPS };
-  const queue = find(queues, hash)!;
-  enrolQueue(queue);
-  return { cost, runsOnControl, avoid, groups: queue.groups };
+  const traits = traitsOf(lane);
+  if (settings.policy.groups.length === 0) traits.groups = NO_GROUPS;
+  else {
+    const queue = find(queues, traits.queue)!;
+    enrolQueue(queue);
+    traits.groups = queue.groups;
+  }
+  return traits;
 }
 
 /** Whether the bot may start the task at this place. If it only lacks room, it may reserve some. */
-function mayStart({ bot, claim, rules, obstacles }: Search, lane: string, number: number): boolean {
+function mayStart(search: Search, lane: string, number: number): boolean {
+  const { bot, claim } = search;
   const ask = askOf(lane);
   const outranking = reservationsAbove(lane, number);
   const obstacle = obstacleTo(rules, bot, ask, outranking);
   if (obstacle === undefined) return true;
-  obstacles.add(obstacle);
+  search.obstacles ??= new LuaSet();
+  search.obstacles.add(obstacle);
   const choosy = claim.task !== undefined || claim.queue !== undefined;
   if (isWantOfRoom(obstacle) && !choosy && heldBackBy(outranking, bot, ask) === undefined) {
     reserve(rules, bot, ask, lane);
@@ -88,33 +94,35 @@ function stillWorthTrying({ bot }: Search, lanes: string[], refused: string): st
 }
 
 /** Whether it has been refused for a cap that holds for every task that it could take. */
-function isCapped({ bot, rules, obstacles }: Search): boolean {
-  return obstacles.has("group_limit") && bot.groups.some((group) => isAtMaxRunning(rules, group));
+function isCapped({ bot, obstacles }: Search): boolean {
+  return obstacles!.has("group_limit") && bot.groups.some((group) => isAtMaxRunning(rules, group));
 }
 
-function grant({ bot, claim, grants }: Search, task: Task, lane: string): void {
-  if (pool.gates.reservations.length > 0 && headOf(lane) === numberOf(task)) dropReservationFor(lane);
-  spendBytes(lengthOf(fallbackOf(task)?.payload ?? task.payload));
-  startAttempt(task, bot, claim, reservationsAbove(lane, numberOf(task)));
+function grant({ bot, claim, granted }: Search, task: Task, lane: string, number: number): void {
+  const mayBeReserved = pool.gates.reservations.length > 0;
+  if (mayBeReserved && headOf(lane) === number) dropReservationFor(lane);
+  const outranking = reservationsAbove(lane, number);
+  spendBytes(lengthOf((fallbackOf(task) ?? task).payload ?? task.payload));
+  startAttempt(task, dequeue(task, lane, number), bot, claim, outranking);
   // A bot that is now full cannot use the room that it was keeping. It reserves again when it has some.
-  if (pool.gates.reservations.length > 0 && roomOf(bot) <= 0) dropReservationsOf(bot);
-  grants.push([task.id, claim.secret, 1]);
+  if (mayBeReserved && roomOf(bot) <= 0) dropReservationsOf(bot);
+  granted.push(task.id);
 }
 
 function headTask(lane: string, wanted: number): Task {
   const line = lineOf(lane);
-  const { id } = first(line, wanted)!;
+  const id = first(line, wanted)!;
   if (line.read > 2 && !isFetched(tasks, id)) prefetch(tasks, upcoming(line));
   return find(tasks, id)!;
 }
 
 /** Returns why the search is not finished, if it is not. */
 function takeInOrder(search: Search): Claimed | undefined {
-  const { bot, claim, grants } = search;
+  const { bot, claim, granted } = search;
   let thorough = false;
   let candidates = candidatesFor(claim, thorough);
   if (candidates !== undefined) examined.lanes += candidates.lanes.length;
-  while (grants.length < claim.maxTasks && closureOf(settings.policy, bot) === undefined) {
+  while (granted.length < claim.maxTasks && closureOf(settings.policy, bot) === undefined) {
     if (candidates === undefined) return { again: true };
     const { lanes, horizon } = candidates;
     const lane = nextLane(lanes);
@@ -128,11 +136,11 @@ function takeInOrder(search: Search): Claimed | undefined {
     if (lane === undefined) return undefined;
 
     const task = mayStart(search, lane, number)
-      ? headTask(lane, (claim.maxTasks - grants.length) / lanes.length)
+      ? headTask(lane, (claim.maxTasks - granted.length) / lanes.length)
       : undefined;
     if (task === undefined && isCapped(search)) return undefined;
     if (task === undefined) candidates.lanes = stillWorthTrying(search, lanes, lane);
-    else if (queueDeadline(task) > now) grant(search, task, lane);
+    else if (queueDeadline(task) > now) grant(search, task, lane, number);
     else {
       // Its fallback may open a lane for this very bot.
       moveOn(task, "queue_timeout");
@@ -151,12 +159,12 @@ function takeNamed(search: Search, id: string): undefined {
   if (task !== undefined && claim.waitMs > 0) watchTask(task);
   if (task?.state === "queued" && queueDeadline(task) <= now) moveOn(task, "queue_timeout");
   if (task?.state !== "queued" || task.queue !== (claim.queue ?? task.queue)) return;
-  if (!serves(needsOf(task.queue), profileOf(claim), claim.bot)) return;
-  const lane = laneOf(task);
-  if (mayStart(search, lane, numberOf(task))) grant(search, task, lane);
+  if (!serves(needsOf(task.queue)!, profileOf(claim), claim.bot)) return;
+  const [lane, number] = [laneOf(task), numberOf(task)];
+  if (mayStart(search, lane, number)) grant(search, task, lane, number);
 }
 
-function idleReason({ bot, obstacles }: Search): Idle {
+function idleReason({ bot, obstacles = new LuaSet() }: Search): Idle {
   if (obstacles.has("reserved") || isReserved(bot)) return "reserved";
   if (obstacles.has("busy")) return "at_capacity";
   return obstacles.has("group_limit") ? "group_limit" : "no_work";
@@ -166,7 +174,7 @@ export function claimTasks(bot: Bot, claim: Claim): Claimed {
   const { claimId, maxTasks } = claim;
   const { policy } = settings;
   const replayed = claimId === undefined || maxTasks === 0 ? undefined : replayClaim(bot.name, claimId);
-  if (replayed !== undefined) return { grants: replayed };
+  if (replayed !== undefined) return replayed;
   const closure = closureOf(policy, bot);
   if (closure !== undefined || maxTasks === 0) return { idle: closure ?? "no_work" };
   if (pool.sweep?.holdsClaims) {
@@ -174,11 +182,11 @@ export function claimTasks(bot: Bot, claim: Claim): Claimed {
     return { again: true };
   }
 
-  const rules = { policy, gates: pool.gates, controllerRoom };
-  const search: Search = { bot, claim, rules, grants: [], obstacles: new LuaSet() };
+  rules.policy = policy;
+  const search: Search = { bot, claim, granted: [] };
   const unfinished = claim.task === undefined ? takeInOrder(search) : takeNamed(search, claim.task);
-  const { grants } = search;
-  if (grants.length === 0) return unfinished ?? { idle: idleReason(search) };
-  if (claimId !== undefined) rememberClaim(bot.name, claimId, grants);
-  return { grants };
+  const { granted } = search;
+  if (granted.length === 0) return unfinished ?? { idle: idleReason(search) };
+  if (claimId !== undefined) rememberClaim(bot.name, claimId, granted);
+  return { granted, secret: claim.secret };
 }

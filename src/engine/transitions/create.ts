@@ -1,11 +1,13 @@
 import { nextTicket } from "../../rules/queue-number.ts";
-import { MARK, marksOf, newTaskId } from "../records/pages.ts";
+import { NO_OPTIONS } from "../layouts/task.ts";
+import { newTaskId } from "../records/pages.ts";
 import { pool, settings } from "../records/pool.ts";
+import { noteTags } from "../records/tags.ts";
 import { saveTask, type Task, tasks } from "../records/task.ts";
 import { storeText } from "../records/texts.ts";
 import { now } from "../storage/call.ts";
-import { find } from "../storage/table.ts";
-import type { TaskDraft, TaskOptions } from "../wire/tasks.ts";
+import { find, save } from "../storage/table.ts";
+import type { Drafts, TaskOptions } from "../wire/tasks.ts";
 import { sendToFront } from "./move.ts";
 
 function applyOptions(task: Task, options: TaskOptions): void {
@@ -27,32 +29,31 @@ function applyOptions(task: Task, options: TaskOptions): void {
 }
 
 /** A new task counts as blocked, though nobody is told so unless it stays that way. */
-export function createTask(draft: TaskDraft): Task {
+export function createTask(drafts: Drafts, at: number): Task {
   const id = newTaskId();
+  const label = drafts.label[at]!;
   pool.ticket = nextTicket(pool.ticket, now - pool.createdAt);
   pool.tasks.blocked++;
   const task: Task = {
     id,
     state: "blocked",
-    priority: draft.priority,
+    priority: drafts.priority[at]!,
     ticket: pool.ticket,
     createdAt: now,
     queuedAt: 0,
     lengthAtEnqueue: 0,
-    queue: draft.queue,
-    label: storeText(id, "label", draft.label),
-    needs: storeText(id, "needs", draft.needs),
-    payload: storeText(id, "payload", draft.payload),
-    options: {},
+    queue: drafts.queue[at]!,
+    label: storeText(id, "label", label),
+    needs: storeText(id, "needs", drafts.needs[at]!),
+    payload: storeText(id, "payload", drafts.payload[at]!),
+    options: NO_OPTIONS,
     notes: {},
     attempts: [],
   };
-  if (draft.options !== undefined) applyOptions(task, draft.options);
-  if (draft.front) sendToFront(task);
-  if (draft.label !== "") {
-    const marks = marksOf(id);
-    for (const tag of string.gmatch(draft.label, "\t([^\t]+)")) marks.set(MARK.tag + tag, true);
-  }
-  saveTask(task);
+  const options = drafts.options?.[at];
+  if (options !== undefined) applyOptions(task, options);
+  if (drafts.front?.[at]) sendToFront(task);
+  if (label !== "") noteTags(id, label);
+  save(tasks, id, task);
   return task;
 }

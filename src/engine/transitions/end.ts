@@ -18,11 +18,14 @@ export const endedKey = `${keyPrefix}ended`;
 export function endTask(task: Task, state: FinalState, reason?: Reason, result?: string): void {
   const { notes, options } = task;
   if (task.state === "queued") dequeue(task);
-  notes.reason = reason;
+  if (reason !== undefined) notes.reason = reason;
   task.endedAt = now;
   if (result !== undefined) task.result = storeText(task.id, "result", result);
   setState(task, state);
-  clearTimer(TIMER.task, task.id);
+  if (notes.timed) {
+    notes.timed = undefined;
+    clearTimer(TIMER.task, task.id);
+  }
   tailOf(endedKey).push(task.id);
   pool.keptFinal++;
   markOutputExpendable(task);

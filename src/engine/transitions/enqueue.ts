@@ -1,11 +1,18 @@
 import { queueNumber } from "../../rules/queue-number.ts";
 import { joinLane, laneOf, leaveLane } from "../records/lanes.ts";
-import { MARK, marksOf, pageOf } from "../records/pages.ts";
+import { checkPageBy, MARK, markPage } from "../records/pages.ts";
 import { pool, settings } from "../records/pool.ts";
 import { agesKey, countInQueue, createQueue, type Queue, queues } from "../records/queue.ts";
-import { costOf, fallbackOf, queueDeadline, saveTask, setState, type Task } from "../records/task.ts";
+import {
+  costOf,
+  fallbackOf,
+  queueDeadline,
+  saveTask,
+  setState,
+  setTaskTimer,
+  type Task,
+} from "../records/task.ts";
 import { readText } from "../records/texts.ts";
-import { setTimer, setTimerBy, TIMER } from "../records/timers.ts";
 import { now } from "../storage/call.ts";
 import { defineTexts, find, remove, save } from "../storage/table.ts";
 import { scoresOf } from "../storage/writes.ts";
@@ -24,15 +31,14 @@ function enterLane(task: Task): void {
   if (task.notes.unjudged) save(unjudged, task.id, lane);
 }
 
-function exitLane(task: Task): void {
-  const lane = laneOf(task);
-  leaveLane(lane, task.id, numberOf(task));
+function exitLane(task: Task, lane: string, number: number): void {
+  leaveLane(lane, task.id, number);
   if (lane !== task.queue) scoresOf(agesKey(task.queue)).set(task.id, false);
 }
 
 /** Makes a change to a queued task that may give it another lane or number. */
 export function reposition(task: Task, change: () => void): void {
-  exitLane(task);
+  exitLane(task, laneOf(task), numberOf(task));
   change();
   enterLane(task);
   saveTask(task);
@@ -40,7 +46,7 @@ export function reposition(task: Task, change: () => void): void {
 
 export function setQueueTimer(task: Task): void {
   const deadline = queueDeadline(task);
-  setTimer(TIMER.task, task.id, Math.min(deadline, task.notes.avoidUntil ?? deadline));
+  setTaskTimer(task, Math.min(deadline, task.notes.avoidUntil ?? deadline));
 }
 
 export function markJudged(task: Task): void {
@@ -70,17 +76,16 @@ export function enqueue(task: Task, since: number): void {
   countInQueue(queue, 1, 0);
   pool.queuedCost += costOf(task);
   enterLane(task);
-  marksOf(task.id).set(MARK.queue + task.queue, true);
-  // Most tasks start long before their deadline, so a page of new ones shares one timer.
-  if (onArrival) setTimerBy(TIMER.page, pageOf(task.id), queueDeadline(task));
+  markPage(task.id, MARK.queue + task.queue);
+  if (onArrival) checkPageBy(task.id, queueDeadline(task));
   else setQueueTimer(task);
   setState(task, "queued");
 }
 
 /** Takes a task out of its queue. The caller gives it its next state. */
-export function dequeue(task: Task): Queue {
+export function dequeue(task: Task, lane = laneOf(task), number = numberOf(task)): Queue {
   const queue = find(queues, task.queue)!;
-  exitLane(task);
+  exitLane(task, lane, number);
   countInQueue(queue, -1, 0);
   pool.queuedCost -= costOf(task);
   if (task.notes.unjudged) markJudged(task);

@@ -4,7 +4,7 @@ import { saveTask, tasks } from "../records/task.ts";
 import { now } from "../storage/call.ts";
 import { find } from "../storage/table.ts";
 import { writes } from "../storage/writes.ts";
-import type { TaskState } from "../wire/tasks.ts";
+import type { Report, TaskState } from "../wire/tasks.ts";
 import type { Finish, Refusal } from "../wire/writes.ts";
 import { endAttempt, timesOutAt } from "./attempt.ts";
 import { concludeAttempt } from "./retry.ts";
@@ -12,16 +12,22 @@ import { concludeAttempt } from "./retry.ts";
 export const reportedRunMs: number[] = [];
 
 /** The task's state after the report, or undefined if the lease has been lost. */
-export function takeReport(report: Finish): TaskState | undefined {
-  const task = find(tasks, report.task);
+export function takeReport(
+  id: string,
+  secret: string,
+  report: Report,
+  result?: string,
+  resultDropped?: string,
+): TaskState | undefined {
+  const task = find(tasks, id);
   if (task === undefined) return undefined;
   const { attempts } = task;
   let number = attempts.length;
-  while (number > 0 && attempts[number - 1]!.secret !== report.secret) number--;
+  while (number > 0 && attempts[number - 1]!.secret !== secret) number--;
   const attempt = attempts[number - 1];
   if (attempt === undefined) return undefined;
 
-  const outcome = now >= timesOutAt(task, attempt) ? "timeout" : report.outcome;
+  const outcome = now >= timesOutAt(task, attempt) ? "timeout" : report;
   if (attempt.endedAt === undefined) endAttempt(task, attempt, outcome);
   else if (!attempt.notes.unreported) {
     writes.pending = true;
@@ -37,13 +43,19 @@ export function takeReport(report: Finish): TaskState | undefined {
   const bot = find(bots, attempt.bot);
   if (bot !== undefined) {
     markSeen(bot);
-    if (bot.notes.errors !== undefined || report.outcome === "bot_error") countReport(bot, report.outcome);
+    if (bot.notes.errors !== undefined || report === "bot_error") countReport(bot, report);
   }
-  concludeAttempt(task, attempt, report);
+  concludeAttempt(task, attempt, result, resultDropped);
   return task.state;
 }
 
-export function finish(report: Finish): { state: TaskState } | Refusal {
-  const state = takeReport(report);
+export function finish({
+  task,
+  secret,
+  outcome,
+  result,
+  resultDropped,
+}: Finish): { state: TaskState } | Refusal {
+  const state = takeReport(task, secret, outcome, result, resultDropped);
   return state === undefined ? { refused: "lease_lost" } : { state };
 }

@@ -2,12 +2,20 @@
 import { bots, markSeen } from "../records/bot.ts";
 import { dropOutput } from "../records/output.ts";
 import { pool } from "../records/pool.ts";
-import { type Attempt, lastAttempt, saveTask, type Task, tasks, wakeWatchers } from "../records/task.ts";
+import {
+  type Attempt,
+  lastAttempt,
+  saveTask,
+  setTaskTimer,
+  type Task,
+  tasks,
+  wakeWatchers,
+} from "../records/task.ts";
 import { now } from "../storage/call.ts";
 import { find } from "../storage/table.ts";
 import type { Stop } from "../wire/tasks.ts";
 import type { LeaseKey, Refusal, Writes } from "../wire/writes.ts";
-import { endAttempt, extendLease, lapsesAt, setAttemptTimer, timesOutAt } from "./attempt.ts";
+import { attemptDeadline, endAttempt, extendLease, lapsesAt, timesOutAt } from "./attempt.ts";
 import { enqueue } from "./enqueue.ts";
 import { concludeAttempt } from "./retry.ts";
 
@@ -74,5 +82,5 @@ export function checkRunning(task: Task): void {
     wakeWatchers(task);
     saveTask(task);
   }
-  setAttemptTimer(task, attempt);
+  setTaskTimer(task, attemptDeadline(task, attempt));
 }

@@ -56,7 +56,7 @@ export function stopAvoiding({ lane }: Writes["stopAvoiding"][0]): Step {
   const line = lineOf(lane);
   for (let next = first(line); next !== undefined; next = first(line)) {
     if (!mayContinue()) return { again: true };
-    stopAvoidingBot(find(tasks, next.id)!);
+    stopAvoidingBot(find(tasks, next)!);
   }
   return {};
 }

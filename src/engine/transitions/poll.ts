@@ -2,26 +2,44 @@
 import { endCoolingIfOver } from "../policies/cooling.ts";
 import { enrolBot } from "../policies/groups.ts";
 import { type Bot, bots, markSeen } from "../records/bot.ts";
-import { tasks } from "../records/task.ts";
 import { spend } from "../storage/budget.ts";
 import { now } from "../storage/call.ts";
-import { find, prefetch } from "../storage/table.ts";
+import { find } from "../storage/table.ts";
 import { runJobs } from "../upkeep/jobs.ts";
-import type { Claim, Claimed, Finish, Poll, Refusal } from "../wire/writes.ts";
+import type { Report } from "../wire/tasks.ts";
+import type { Claim, Claimed, Poll, Refusal } from "../wire/writes.ts";
 import { claimTasks } from "./claim.ts";
 import { takeReport } from "./finish.ts";
 import { releaseTask } from "./lease.ts";
 import { register, wasReplaced, startSession } from "./register.ts";
 import { endEachAttempt, forgetBot } from "./remove-bot.ts";
 
-function takeReports(reports: Finish[]): boolean[] {
-  if (reports.length > 1) {
-    prefetch(
-      tasks,
-      reports.map((report) => report.task),
-    );
+const FIELDS_EACH = 4;
+
+/** Adds the tasks that a poll reports on. */
+export function addReported(ids: string[], { finished }: Poll): void {
+  if (finished !== undefined)
+    for (const at of $range(1, finished.length, FIELDS_EACH)) ids.push(finished[at - 1]!);
+}
+
+/** Returns the places of those whose leases were lost, if any were. */
+function takeReports(finished: string[], dropped: Poll["dropped"]): number[] | undefined {
+  let lost: number[] | undefined;
+  for (const place of $range(0, finished.length / FIELDS_EACH - 1)) {
+    const at = place * FIELDS_EACH;
+    const [task, secret, outcome, text] = [
+      finished[at]!,
+      finished[at + 1]!,
+      finished[at + 2],
+      finished[at + 3],
+    ];
+    const result = text === "" ? undefined : text;
+    if (takeReport(task, secret, outcome as Report, result, dropped?.[place]) === undefined) {
+      lost ??= [];
+      lost.push(place);
+    }
   }
-  return reports.map((report) => takeReport(report) !== undefined);
+  return lost;
 }
 
 function ask(bot: Bot, input: Claim): Claimed {
@@ -32,7 +50,7 @@ function ask(bot: Bot, input: Claim): Claimed {
   // What its reports have freed may be its next task.
   runJobs();
   const claimed = claimTasks(bot, input);
-  if (input.maxTasks > 0) bot.parkedUntil = claimed.grants === undefined ? now + input.waitMs : 0;
+  if (input.maxTasks > 0) bot.parkedUntil = claimed.granted === undefined ? now + input.waitMs : 0;
   return claimed;
 }
 
@@ -52,9 +70,9 @@ function serve(known: Bot | undefined, input: Poll): Claimed {
 export function poll(input: Poll): Claimed | Refusal {
   const known = find(bots, input.bot);
   if (known !== undefined && wasReplaced(known, input.session)) return { refused: "bot_replaced" };
-  const accepted = input.finished === undefined ? undefined : takeReports(input.finished);
+  const lost = input.finished === undefined ? undefined : takeReports(input.finished, input.dropped);
   const claimed = serve(known, input);
-  claimed.accepted = accepted;
+  if (lost !== undefined) claimed.lost = lost;
   return claimed;
 }
 

@@ -1,7 +1,7 @@
 // A bot's record follows its latest poll.
 import { regroupBot } from "../policies/groups.ts";
 import { dropReservationsOf } from "../policies/reservations.ts";
-import { announceBot, type Bot, controllersKey, profiles } from "../records/bot.ts";
+import { announceBot, type Bot, bots, controllersKey, profiles } from "../records/bot.ts";
 import { CHANGE, logChange } from "../records/changes.ts";
 import { pool } from "../records/pool.ts";
 import { call, now } from "../storage/call.ts";
@@ -18,6 +18,8 @@ function newBot({ bot: name, role, session }: Poll): Bot {
     name,
     role,
     kind: "",
+    session,
+    held: "",
     running: 0,
     used: 0,
     controlUsed: 0,
@@ -28,10 +30,11 @@ function newBot({ bot: name, role, session }: Poll): Bot {
     lastSeenAt: now,
     parkedUntil: 0,
     leasedUntil: 0,
+    attemptsDueAt: 0,
     checkAt: 0,
     groupsRevision: pool.groupsRevision,
     groups: [],
-    notes: { session },
+    notes: {},
   };
 }
 
@@ -42,14 +45,12 @@ export function wasReplaced(bot: Bot, session: string | undefined): boolean {
 /** Returns false if the last session's attempts could not all be ended in this call. */
 export function startSession(bot: Bot, session: string | undefined): boolean {
   const { notes } = bot;
-  if (session === undefined || session === notes.session) return true;
-  if (notes.session !== undefined) {
+  if (session === undefined || session === bot.session) return true;
+  if (bot.session !== undefined) {
     if (!endEachAttempt(bot, (task) => loseAttempt(task, now))) return false;
-    notes.replacedSessions = [notes.session]
-      .concat(notes.replacedSessions ?? [])
-      .slice(0, SESSIONS_REMEMBERED);
+    notes.replacedSessions = [bot.session].concat(notes.replacedSessions ?? []).slice(0, SESSIONS_REMEMBERED);
   }
-  notes.session = session;
+  bot.session = session;
   announceBot(bot);
   return true;
 }
@@ -66,6 +67,7 @@ export function register(known: Bot | undefined, input: Poll): Bot {
   ) {
     return bot;
   }
+  save(bots, bot.name, bot);
   if (bot.role !== role) scoresOf(controllersKey).set(bot.name, false);
   bot.role = role;
   bot.capacity = capacity;

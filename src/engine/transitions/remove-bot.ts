@@ -1,19 +1,11 @@
 import { dropReservationsOf } from "../policies/reservations.ts";
-import {
-  type Bot,
-  bots,
-  controllersKey,
-  controllingKey,
-  heldKey,
-  profiles,
-  setLive,
-} from "../records/bot.ts";
+import { type Bot, bots, controllersKey, controllingKey, heldBy, profiles, setLive } from "../records/bot.ts";
 import { CHANGE, logChange } from "../records/changes.ts";
 import { type Task, tasks } from "../records/task.ts";
 import { clearTimer, TIMER } from "../records/timers.ts";
 import { now } from "../storage/call.ts";
 import { find, prefetch, remove } from "../storage/table.ts";
-import { deleteKey, scoresOf, someMembers } from "../storage/writes.ts";
+import { deleteKey, scoresOf } from "../storage/writes.ts";
 import type { Refusal, Step, Writes } from "../wire/writes.ts";
 import { loseAttempt } from "./lease.ts";
 
@@ -22,7 +14,7 @@ const STEP = 500;
 /** Ends a step's worth of a bot's attempts. Returns whether it now has none. */
 export function endEachAttempt(bot: Bot, end: (task: Task) => void): boolean {
   if (bot.running === 0) return true;
-  const ids = someMembers(heldKey(bot.name), STEP).slice(0, STEP);
+  const ids = heldBy(bot, STEP);
   prefetch(tasks, ids);
   for (const id of ids) end(find(tasks, id)!);
   return bot.running === 0;

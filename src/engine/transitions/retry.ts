@@ -3,7 +3,6 @@ import { STORED_DEFAULTS } from "../../rules/task-defaults.ts";
 import { settings } from "../records/pool.ts";
 import { type Attempt, setState, type Task } from "../records/task.ts";
 import { now } from "../storage/call.ts";
-import type { Finish } from "../wire/writes.ts";
 import { advance } from "./advance.ts";
 import { endTask } from "./end.ts";
 
@@ -28,15 +27,14 @@ function retry(task: Task, failed: Attempt): void {
 }
 
 /** A late report finds its task already waiting for a retry, and leaves it so if that is what it earns. */
-export function concludeAttempt(task: Task, attempt: Attempt, report?: Finish): void {
+export function concludeAttempt(task: Task, attempt: Attempt, result?: string, resultDropped?: string): void {
   const outcome = attempt.outcome!;
   const { canceling } = task.notes;
   if (canceling === undefined && outcome !== "succeeded" && earnsRetry(task, outcome)) {
     if (task.state === "running") retry(task, attempt);
     return;
   }
-  const result = report?.result;
-  task.notes.resultDropped = report?.resultDropped;
+  if (resultDropped !== undefined) task.notes.resultDropped = resultDropped;
   if (canceling !== undefined || outcome === "canceled") endTask(task, "canceled", canceling, result);
   else if (outcome === "succeeded") endTask(task, "succeeded", undefined, result);
   else endTask(task, "failed", outcome === "failed" ? undefined : outcome, result);

@@ -2,11 +2,10 @@
 import { jobs, setTimer, type TimerKind } from "../records/timers.ts";
 import { mayBegin, mayContinue, spend } from "../storage/budget.ts";
 import { now } from "../storage/call.ts";
-import type * as timerHandlers from "./timer-handlers.ts";
+import { handlers } from "./timer-handlers.ts";
 
 export function runJob(name: string): void {
   spend(0.5);
-  const { handlers } = require("./timer-handlers") as typeof timerHandlers;
   handlers[string.sub(name, 1, 1) as TimerKind](string.sub(name, 2));
 }
 

@@ -10,9 +10,9 @@ import { find, prefetch, type Table } from "../storage/table.ts";
 import { writes } from "../storage/writes.ts";
 
 function visitSome<T>(records: Table<T>, from: string, visit: (record: T) => void): string {
-  const { cursor, names } = scan("HSCAN", records.key, from);
+  const { cursor, names } = scan(records.key, from);
   // A scan does not find what this call has made.
-  if (from === "0") for (const name of records.changed) names.push(name);
+  if (from === "0") for (const [name] of records.changed) names.push(name);
   prefetch(records, names);
   spend(names.length + 1);
   for (const name of names) {

@@ -1,9 +1,11 @@
 // What each kind of timer does when it is due.
 import { passKeyOn } from "../policies/concurrency.ts";
 import { tellDependents } from "../policies/dependencies.ts";
-import { forgetOwnerIfIdle } from "../policies/fair-share.ts";
+import { fieldsOfServer } from "../records/outcome.ts";
+import { forgetOwnerIfIdle } from "../records/owners.ts";
 import { idsOn } from "../records/pages.ts";
 import { forgetIfEmpty } from "../records/queue.ts";
+import { markTagsOn } from "../records/tags.ts";
 import { tasks } from "../records/task.ts";
 import { TIMER, type TimerKind } from "../records/timers.ts";
 import { spend } from "../storage/budget.ts";
@@ -37,10 +39,11 @@ function checkPage(page: string): void {
 export const handlers: Record<TimerKind, (subject: string) => void> = {
   [TIMER.task]: checkTask,
   [TIMER.page]: checkPage,
+  [TIMER.tags]: markTagsOn,
   [TIMER.bot]: checkBot,
   [TIMER.queue]: forgetIfEmpty,
   [TIMER.owner]: forgetOwnerIfIdle,
-  [TIMER.server]: (field) => defer("HDEL", poolKey, field),
+  [TIMER.server]: (field) => defer("HDEL", poolKey, ...fieldsOfServer(field)),
   [TIMER.dependents]: tellDependents,
   [TIMER.concurrencyKey]: passKeyOn,
   [TIMER.sweep]: sweepStep,

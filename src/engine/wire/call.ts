@@ -15,11 +15,17 @@ export interface Known {
 export interface Call {
   server: string;
   sequence: number;
-  /** `attachment` is a place among the script's arguments. */
-  writes: [name: keyof Writes, input: unknown, attachment?: number][];
+  /** The server has given up on calls before this one, which is the call itself or the one before it. */
+  oldest: number;
+  /** Lists side by side, since Redis is slow to unpack each table. An attachment is a place in the arguments. */
+  writes: (keyof Writes)[];
+  inputs: unknown[];
+  attachments?: (number | undefined)[];
   reads: [name: keyof Reads, input: unknown][];
   kinds: KindOfBot[];
   known: Known;
+  /** Only then are lanes counted for the news. */
+  hasParkedPolls: boolean;
   /** Sent until the server has seen that the pool exists. */
   defaults?: Policy;
   /** Where to tell other servers that there is news, and what to say. */
@@ -27,13 +33,8 @@ export interface Call {
   clock?: { nowMs: number; outageMs: number };
 }
 
-export interface LaneState {
-  id: string;
-  /** The lowest queue number. Absent once the lane is empty. */
-  head?: number;
-  size: number;
-  wishes?: string;
-}
+/** `head` is the lowest queue number, or false once it is empty. The rest is told when a lane opens. */
+export type LaneState = [id: string, head: number | false, size?: number, wishes?: string];
 
 export interface BotState extends Standing {
   kind: string;

@@ -65,6 +65,8 @@ export interface Blockage {
   blockedBy: string[];
   count: number;
   until?: number;
+  /** Those tasks do not hold the concurrency key, but are to have it first. */
+  yields?: true;
   /** A bot that holds the concurrency key and has let its lease run out. */
   silent?: { bot: string; task: string; since: number; until: number };
 }

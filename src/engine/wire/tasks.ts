@@ -64,6 +64,9 @@ export interface TaskDraft {
   dependsOn?: (string | number)[];
 }
 
+/** Drafts travel as a list for each field, which is left out if no draft has the field. */
+export type Drafts = { [Field in keyof TaskDraft]: TaskDraft[Field][] };
+
 export interface AttemptView {
   bot: string;
   startedAt: number;
@@ -95,21 +98,21 @@ export interface TaskView {
   retriedAs?: string;
 }
 
-/** A lease that a poll was given. `delivery` rises each time that the bot shows it has, or may have, it. */
-export type Grant = [task: string, secret: string, delivery: number];
-
+/** What differs from a first attempt of a plain task, on the lease that the poll asked for. */
 export interface DeliveryExtras {
+  attempt?: number;
+  /** Rises from 1 each time that the bot shows it has, or may have, the lease. */
+  delivery?: number;
+  leaseMs?: number;
+  timeoutMs?: number;
+  cost?: number;
   controller?: string;
   dependencies?: { id: string; alias?: string; state?: TaskState }[];
 }
 
-/** A grant with all that its bot is told. */
+/** A task as its bot is told it. */
 export type Delivery = [
-  ...grant: Grant,
-  attempt: number,
-  leaseMs: number,
-  timeoutMs: number,
-  cost: number,
+  task: string,
   queuedMs: number,
   label: string,
   needs: string,

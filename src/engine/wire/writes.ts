@@ -1,16 +1,7 @@
 // Operations that change a pool: for each, what a server sends and what it gets back.
 import type { Closure } from "../../rules/obstacle.ts";
 import type { Policy, Role } from "../../rules/policy.ts";
-import type {
-  Delivery,
-  Grant,
-  Report,
-  Stop,
-  TaskDraft,
-  TaskEventView,
-  TaskFilter,
-  TaskState,
-} from "./tasks.ts";
+import type { Delivery, Drafts, Report, Stop, TaskEventView, TaskFilter, TaskState } from "./tasks.ts";
 
 export type RefusalCode =
   | "no_task"
@@ -84,35 +75,44 @@ export interface Poll extends Claim {
   role: Role;
   capacity?: number;
   unhealthy?: string;
-  finished?: Finish[];
+  /** For each finish in turn: its task, secret, outcome and result, which is empty for none. */
+  finished?: string[];
+  /** By the finish's place, why its result was dropped. */
+  dropped?: (string | undefined)[];
   leave?: true;
 }
 
 export type Idle = Closure | "reserved" | "group_limit" | "no_work";
 
 export interface Claimed extends Step {
-  grants?: Grant[];
-  /** Made from the grants last of all, so that no payload is kept for a replay. */
+  /** The tasks that it got, and the random part that their leases share. */
+  granted?: string[];
+  secret?: string;
+  /** If an earlier copy of the poll got them, how often each has now been delivered. */
+  redelivered?: number[];
+  /** Made from those last of all, so that no payload is kept for a replay. */
   deliveries?: Delivery[];
   idle?: Idle;
   /** The claim needs more of its kind's lanes than were listed. */
   needsLanes?: true;
   /** The bot has left or was removed. */
   gone?: true;
-  /** For each finish, whether it was accepted. */
-  accepted?: boolean[];
+  /** The places of the finishes that were not accepted. */
+  lost?: number[];
 }
 
 export interface Submit {
-  tasks: TaskDraft[];
+  drafts: Drafts;
   batch?: { key: string; fingerprint: string };
   maxQueues: number;
 }
 
 export interface Submitted {
   ids: string[];
-  states: TaskState[];
-  created: boolean;
+  /** Left out if all are queued. */
+  states?: TaskState[];
+  /** The places of the tasks that are new, if earlier requests made any of the others. */
+  made?: number[];
 }
 
 export interface Notice extends TaskEventView {

@@ -171,11 +171,19 @@ function passKeyOn(pool: Pool) {
   pool.holders = pool.holders.filter((holder) => !holder.tasks.every(isFinal));
   const next = pool.holders.find((holder) => {
     const rivals = pool.holders.filter((other) => other.concurrency.key === holder.concurrency.key);
-    const isFirst = holder === rivals.find((other) => other.asked && !other.admitted);
+    const inLine = rivals.filter((other) => !other.admitted);
+    const isFirst = holder === inLine.find((other, at) => other.asked && (at === 0 || !other.yields));
     return isFirst && rivals.filter((other) => other.admitted).length < holder.concurrency.limit;
   });
-  if (next) next.admitted = true;
-  return next !== undefined;
+  if (!next) return false;
+  const earliest = pool.holders.find(
+    ({ admitted, concurrency }) => !admitted && concurrency.key === next.concurrency.key,
+  );
+  const awaited = next.tasks.filter((task) => !isFinal(task)).flatMap((task) => task.dependencies);
+  if (next !== earliest && awaited.some((other) => !isFinal(other) && other.holder !== next))
+    next.yields = true;
+  else next.admitted = true;
+  return true;
 }
 
 /** Follows every consequence for dependents and for concurrency keys. */

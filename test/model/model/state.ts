@@ -50,6 +50,7 @@ export interface Holder {
   concurrency: NonNullable<Request["concurrency"]>;
   tasks: Task[];
   asked?: boolean;
+  yields?: boolean;
   admitted?: boolean;
   started?: boolean;
 }

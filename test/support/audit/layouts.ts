@@ -41,19 +41,20 @@ export function decodeTask(packed: Buffer, id: string): Task {
     ticket: read.double(),
     createdAt: read.double(),
     queuedAt: read.double(),
-    endedAt: read.double() || undefined,
     lengthAtEnqueue: read.whole(4),
     queue: read.hash(),
     label: read.text(),
     needs: read.text(),
     payload: read.text(),
-    result: read.text() || undefined,
     options: read.nested({}),
   };
+  if (!read.hasMore()) return { ...task, notes: {}, attempts: [] } as Task;
+  const ending = { endedAt: read.double() || undefined, result: read.text() || undefined };
   const [notes, latestNotes, attempts] = read.nested([{}, {}, [] as Attempt[]] as const);
-  if (read.hasMore()) {
+  const bot = read.text();
+  if (bot !== "") {
     attempts.push({
-      bot: read.text(),
+      bot,
       secret: read.text(),
       startedAt: read.double(),
       leaseUntil: read.double(),
@@ -64,7 +65,7 @@ export function decodeTask(packed: Buffer, id: string): Task {
       notes: latestNotes,
     });
   }
-  return { ...task, notes, attempts } as Task;
+  return { ...task, ...ending, notes, attempts } as Task;
 }
 
 export function decodeBot(packed: Buffer, name: string): Bot {
@@ -72,6 +73,8 @@ export function decodeBot(packed: Buffer, name: string): Bot {
   const bot = {
     kind: read.hash(),
     role: read.text() as Bot["role"],
+    session: read.text() || undefined,
+    held: read.text(),
     live: read.whole(1) === 1,
     capacity: read.double(),
     running: read.double(),
@@ -81,6 +84,7 @@ export function decodeBot(packed: Buffer, name: string): Bot {
     lastSeenAt: read.double(),
     parkedUntil: read.double(),
     leasedUntil: read.double(),
+    attemptsDueAt: read.double(),
     checkAt: read.double(),
     groupsRevision: read.double(),
     groups: read.groups(),

@@ -44,7 +44,12 @@ export function auditLanes(stored: StoredPool, found: Findings) {
     );
   }
   found.same("the queued cost", pool.queuedCost, loadOf(queued).used);
-  found.sameEntries("heads", stored.scores("heads"), heads);
+  found.sameEntries("heads", stored.scores("heads"), policy.order === "fair" ? new Map() : heads);
+  found.sameEntries(
+    "head-numbers",
+    stored.table("head-numbers", (packed) => packed.readDoubleLE()),
+    heads,
+  );
 
   const outsidePlainLanes = queued.filter((task) => laneOf(stored, task) !== task.queue);
   for (const [hash, tasks] of groupBy(outsidePlainLanes, (task) => task.queue)) {
@@ -103,7 +108,8 @@ export function auditBots(stored: StoredPool, found: Findings) {
   for (const name of held.keys()) found.check(bots.has(name), `${name} holds tasks but has no record`);
   for (const [name, bot] of bots) {
     found.same(`the load of ${name}`, { running: bot.running, used: bot.used }, loadOf(held.get(name)));
-    found.sameMembers(`what ${name} holds`, stored.members(`held:${name}`), idsOf(held.get(name)));
+    const holds = stored.members(`held:${name}`).concat(bot.held || []);
+    found.sameMembers(`what ${name} holds`, holds, idsOf(held.get(name)));
     const controls = (controlled.get(name) ?? []).filter((task) => controllerOf(task)!.since === bot.since);
     found.same(
       `controlUsed of ${name}`,

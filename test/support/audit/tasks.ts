@@ -67,13 +67,14 @@ export function auditPages(stored: StoredPool, found: Findings) {
     const size = parseInt(page, 16) === pool.page ? pool.onPage : PAGE_SIZE;
     found.same(`the count of kept and erased tasks on ${page}`, tasks.length + (erased.get(page) ?? 0), size);
     const marks = new Set(stored.members(`page:${page}`));
+    found.check(!marks.has("*") || stored.timers.has(`g${page}`), `the tags of ${page} will never be marked`);
     for (const { id, state, queue, attempts, label } of tasks) {
       const tags = stored.text(label).split("\t").slice(1, -1);
       const wanted = [
-        `s${state}`,
-        `q${queue}`,
-        ...attempts.map(({ bot }) => `b${bot}`),
-        ...tags.map((tag) => `t${tag}`),
+        state,
+        `Q${queue}`,
+        ...attempts.map(({ bot }) => `B${bot}`),
+        ...(marks.has("*") ? [] : tags.map((tag) => `T${tag}`)),
       ];
       for (const mark of wanted) found.check(marks.has(mark), `the page of ${id} lacks the mark ${mark}`);
     }

@@ -59,7 +59,8 @@ export function auditConcurrency(stored: StoredPool, found: Findings) {
   for (const [key, all] of byKey) {
     const admitted = all.filter((holder) => holder.admitted);
     const lines = {
-      ready: all.filter((holder) => holder.ready && !holder.admitted),
+      unadmitted: all.filter((holder) => !holder.admitted),
+      ready: all.filter((holder) => holder.ready && !holder.admitted && !holder.yields),
       unstarted: all.filter((holder) => !holder.superseded && !holder.started),
       started: all.filter((holder) => !holder.superseded && holder.started),
     };
@@ -70,7 +71,9 @@ export function auditConcurrency(stored: StoredPool, found: Findings) {
       const tickets = mapOf(members, (holder) => [holder.id, holder.ticket]);
       found.sameEntries(`${line}:${key}`, stored.scores(`${line}:${key}`), tickets);
     }
-    const [next] = lines.ready.sort((left, right) => left.ticket - right.ticket);
+    const [next] = lines.unadmitted
+      .sort((left, right) => left.ticket - right.ticket)
+      .filter((holder, at) => holder.ready && (at === 0 || !holder.yields));
     const isOwed = next !== undefined && admitted.length < next.limit;
     found.check(!isOwed || stored.timers.has(`k${key}`), `holder ${next?.id} waits for the free key ${key}`);
   }
@@ -101,9 +104,12 @@ export function auditTimers(stored: StoredPool, found: Findings) {
   const dueAt = (name: string) => timers.get(name) ?? Infinity;
   for (const task of tasks.values()) {
     if (isFinal(task)) continue;
+    const bot = task.state === "running" ? bots.get(task.attempts.at(-1)!.bot) : undefined;
+    found.check(!!task.notes.timed || !timers.has(`t${task.id}`), `${task.id} would leave its timer behind`);
     const due = Math.min(
       dueAt(`t${task.id}`),
       task.state === "queued" ? dueAt(`p${pageOf(task)}`) : Infinity,
+      bot?.attemptsDueAt || Infinity,
     );
     const deadline = deadlineOf(stored, task, holders);
     found.check(due <= deadline, `the timer of ${task.state} ${task.id} is due at ${due}, after ${deadline}`);
@@ -115,11 +121,12 @@ export function auditTimers(stored: StoredPool, found: Findings) {
     const deadline = Math.min(
       bot.live && !pool.sweep ? offlineAt : Infinity,
       bot.notes.coolingUntil ?? Infinity,
+      bot.attemptsDueAt || Infinity,
     );
     found.check(bot.checkAt <= deadline, `the timer of ${name} is due at ${bot.checkAt}, after ${deadline}`);
   }
   for (const field of stored.fields.filter((name) => name.startsWith("call:")))
-    found.check(timers.has(`s${field}`), `${field} would be kept for ever`);
+    found.check(timers.has(`s${field.replace(/:(even|odd)$/, "")}`), `${field} would be kept for ever`);
   if (pool.sweep) found.check(timers.has("w"), "no timer will continue the sweep");
 
   const pages = stored.scores("pages");
