@@ -1,6 +1,6 @@
 // Gives the top level a shape that fits Lua's limits on variables, and that is quick to run.
 import * as lua from "typescript-to-lua";
-import { uniqueName, usesIn } from "./names.ts";
+import { uniqueName, usesIn, withFewNames } from "./names.ts";
 import { assign, declarationOf, declare, memberOf, rewrite, variable } from "./tree.ts";
 
 /** A function may use 60 from outside, and one of them is the table of the rest. */
@@ -32,7 +32,7 @@ export function arrange(program: lua.Block): lua.Block {
   const steps = program.statements.flatMap((statement) => {
     if (!lua.isVariableDeclarationStatement(statement)) return statement;
     const [name, value] = declarationOf(statement) ?? [];
-    if (value && lua.isFunctionExpression(value)) return (functions.set(name!, value), []);
+    if (value && lua.isFunctionExpression(value)) return (functions.set(name!, withFewNames(value)), []);
     variables.push(...statement.left.map(({ text }) => text));
     return statement.right ? lua.createAssignmentStatement(statement.left, statement.right) : [];
   });

@@ -7,7 +7,7 @@ import { inline } from "./inline.ts";
 import { link } from "./link.ts";
 import { countLoops, simplify, splitRecords } from "./simplify.ts";
 
-const PASSES = [splitRecords, countLoops, simplify, inline, simplify, inline, simplify, holdGlobals, arrange];
+const PASSES = [splitRecords, countLoops, simplify, inline, simplify, holdGlobals, arrange];
 /** Lets bots drain a full Redis. */
 const SHEBANG = "#!lua flags=allow-oom\n";
 

@@ -64,13 +64,8 @@ function joined(left: lua.Expression, right: lua.Expression): lua.Expression {
 function simplifyOnce(program: lua.Block): lua.Block {
   const uses = usesIn(program);
   const isFixed = (name: string): boolean => uses.get(name)!.writes === 1;
-  // A function reaches its own copy of one of these sooner than the original. A function's name may be inlined.
-  const topLevel = new Set(
-    program.statements.flatMap((statement) => {
-      const [name, value] = declarationOf(statement) ?? [];
-      return value && !lua.isFunctionExpression(value) ? name : [];
-    }),
-  );
+  // A function reaches its own copy of one of these sooner than the original.
+  const topLevel = new Set(program.statements.map((statement) => declarationOf(statement)?.[0]));
   const replacements = new Map<string, lua.Expression>();
   for (const node of nodesIn(program)) {
     const [name, value] = declarationOf(node) ?? [];

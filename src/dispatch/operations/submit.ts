@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { TaskDraft, TaskState } from "../../engine/wire/tasks.ts";
 import type { Submit, Submitted } from "../../engine/wire/writes.ts";
 import { formatTaskId, LIMITS, type SubmitReply, type TaskRequest } from "../../protocol/index.ts";
@@ -85,8 +86,11 @@ export async function submitTasks(
       : { key: batchKey, fingerprint: digestOf(tasks.map(fingerprintOf).join()) };
   const pool = scheduler.pool(poolName);
   if (!pool.follower.poolExists) await scheduler.admit(pool);
-  if (pool.parking.size > 0) pool.parking.expect(offersOf(pool, tasks));
+  const isAwaited = pool.parking.size > 0;
+  if (isAwaited) pool.parking.expect(offersOf(pool, tasks));
   const { ids, states, created } = await store(pool, drafts, batch);
+  // A bot that was given the task in the same call is answered first.
+  if (isAwaited) await setImmediate();
 
   let warning: string | undefined;
   const replies = tasks.map((task, at): SubmitReply => {
