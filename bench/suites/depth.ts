@@ -18,7 +18,7 @@ const DEPTHS = [BACKLOG, sized(1_000_000)];
 
 export async function depth(): Promise<void> {
   const rows = [["Requests", ...DEPTHS.map((tasks) => `${whole(tasks)} queued`), ...TARGET_COLUMNS]];
-  await usingAll([startMuster(), startMuster()], async (systems) => {
+  await usingAll([startMuster, startMuster], async (systems) => {
     const workloads = await Promise.all(
       systems.map((system, at) => new Workload(system, ONE_QUEUE).preload(DEPTHS[at]!)),
     );

@@ -16,10 +16,10 @@ import { startMuster, startPeer, usingAll } from "../support/systems.ts";
 const BOTS = 10;
 
 export async function latency(): Promise<void> {
-  const rounds = await usingAll([startMuster(), startPeer("bullmq")], async (systems) => {
+  const rounds = await usingAll([startMuster, () => startPeer("bullmq")], async (systems) => {
     const fleets = await Promise.all(systems.map((system) => new ParkedFleet(system).park(BOTS)));
     // So few requests take a long while to warm a process up.
-    await Promise.all(fleets.map((fleet) => fleet.dispatchFor(ROUND_SECS * 3)));
+    await Promise.all(fleets.map((fleet) => fleet.dispatchFor(ROUND_SECS * 10)));
     return inTurns(fleets.map((fleet) => () => fleet.dispatchFor(ROUND_SECS))).finally(() =>
       fleets.forEach((fleet) => fleet.close()),
     );

@@ -26,7 +26,7 @@ async function bytesPerTask(system: System): Promise<number> {
 }
 
 export async function memory(): Promise<void> {
-  const rounds = await usingAll([startMuster(), startPeer("bullmq")], (systems) =>
+  const rounds = await usingAll([startMuster, () => startPeer("bullmq")], (systems) =>
     inTurns(systems.map((system) => () => bytesPerTask(system))),
   );
   const [muster, bullmq] = rounds.map(median);

@@ -35,7 +35,7 @@ async function idleShareOfCore(system: System): Promise<number> {
 }
 
 export function parked(): Promise<void> {
-  return usingAll([startMuster(), startMuster()], async ([small, large]) => {
+  return usingAll([startMuster, startMuster], async ([small, large]) => {
     const emptyBytes = residentBytes(large!);
     const fleets = [await parkAll(small!, FEW), await parkAll(large!, MANY)];
     const [idle] = await inTurns([() => idleShareOfCore(large!)]);

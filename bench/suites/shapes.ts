@@ -10,13 +10,13 @@ import {
   TARGET_COLUMNS,
   whole,
 } from "../support/figures.ts";
-import { FAIR, GROUPS, ONE_QUEUE, OVERLAPPING, PINNED, type Shape } from "../support/shapes.ts";
+import { FAIR, GROUPS, ONE_QUEUE, OVERLAPPING, PINNED, REPEATABLE, type Shape } from "../support/shapes.ts";
 import { startMuster, usingAll } from "../support/systems.ts";
 import { BATCHES, type Mode, SINGLY } from "../support/workload.ts";
 
 async function compare(mode: Mode, others: Shape[]): Promise<void> {
-  const starting = [ONE_QUEUE, ...others].map((shape) => overHttp(startMuster(), mode, shape));
-  const rounds = await usingAll(starting, async (contestants) => {
+  const starters = [ONE_QUEUE, ...others].map((shape) => () => overHttp(startMuster(), mode, shape));
+  const rounds = await usingAll(starters, async (contestants) => {
     // Nothing is finished until every bot has had its first turn.
     for (const { run } of contestants) while ((await run(0.1)).tasks === 0);
     return inTurns(
@@ -36,7 +36,7 @@ async function compare(mode: Mode, others: Shape[]): Promise<void> {
 }
 
 export async function shapes(): Promise<void> {
-  await compare(SINGLY, [OVERLAPPING, PINNED, FAIR, GROUPS]);
+  await compare(SINGLY, [OVERLAPPING, PINNED, FAIR, GROUPS, REPEATABLE]);
   // A pinned bot has one task waiting, so it has no batch to take.
-  await compare(BATCHES, [OVERLAPPING, FAIR, GROUPS]);
+  await compare(BATCHES, [OVERLAPPING, FAIR, GROUPS, REPEATABLE]);
 }

@@ -36,17 +36,18 @@ async function round(contestant: Contestant): Promise<Omit<Result, "name">> {
 }
 
 async function measure(mode: Mode): Promise<Result[]> {
-  const starting = {
-    Muster: overHttp(startMuster(), mode),
-    "BullMQ behind Fastify": overHttp(startPeer("bullmq"), mode),
-    "BullMQ as a library, no HTTP": startBullmqLibrary(mode),
-    ...(hasBeanstalkd() && { "beanstalkd, no HTTP": startBeanstalkd(mode) }),
-    [CEILING]: overHttp(startPeer("ceiling"), mode).then((ceiling) => ({ ...ceiling, redis: undefined })),
+  const starters = {
+    Muster: () => overHttp(startMuster(), mode),
+    "BullMQ behind Fastify": () => overHttp(startPeer("bullmq"), mode),
+    "BullMQ as a library, no HTTP": () => startBullmqLibrary(mode),
+    ...(hasBeanstalkd() && { "beanstalkd, no HTTP": () => startBeanstalkd(mode) }),
+    [CEILING]: () =>
+      overHttp(startPeer("ceiling"), mode).then((ceiling) => ({ ...ceiling, redis: undefined })),
   };
-  const rounds = await usingAll<Contestant, Omit<Result, "name">[][]>(Object.values(starting), (all) =>
+  const rounds = await usingAll<Contestant, Omit<Result, "name">[][]>(Object.values(starters), (all) =>
     inTurns(all.map((one) => () => round(one))),
   );
-  const results = Object.keys(starting).map((name, at) => ({
+  const results = Object.keys(starters).map((name, at) => ({
     name,
     rate: medianOf(rounds[at]!, ({ rate }) => rate),
     serverMicros: medianOf(rounds[at]!, ({ serverMicros }) => serverMicros),

@@ -60,3 +60,12 @@ export const GROUPS: Shape = {
   task: () => LINUX,
   bot: (n) => `"dimensions":{"os":"linux","rack":${n % 10}}`,
 };
+
+let polls = 0;
+
+/** With what the typed client adds to make each request safe to repeat. */
+export const REPEATABLE: Shape = {
+  name: "names, tags, idempotency keys, sessions and claim ids",
+  task: (n) => `${LINUX},"name":"test ${n}","tags":{"build":"${n >> 6}"},"idempotencyKey":"key-${n}"`,
+  bot: () => `${LINUX},"session":"one","claimId":"claim-${polls++}"`,
+};

@@ -60,12 +60,18 @@ export async function using<T>(starting: Promise<System>, use: (system: System) 
   return use(system).finally(system.stop);
 }
 
+/** Starts them one at a time, so that none is timed while another takes the machine. */
 export async function usingAll<T extends Pick<System, "stop">, Result>(
-  starting: Promise<T>[],
+  starters: (() => Promise<T>)[],
   use: (systems: T[]) => Promise<Result>,
 ): Promise<Result> {
-  const systems = await Promise.all(starting);
-  return use(systems).finally(() => Promise.all(systems.map((system) => system.stop())));
+  const systems: T[] = [];
+  try {
+    for (const start of starters) systems.push(await start());
+    return await use(systems);
+  } finally {
+    await Promise.all(systems.map((system) => system.stop()));
+  }
 }
 
 export async function redisInfo(redis: TestRedis, field: string): Promise<number> {
