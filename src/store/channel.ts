@@ -62,6 +62,7 @@ export class Channel {
     return this.#add(name, input, options);
   }
 
+  /** A write that may be joined with its neighbours. */
   writePart<Part, Name extends keyof Writes>(
     joiner: Joiner<Part, Name>,
     part: Part,

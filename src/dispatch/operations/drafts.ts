@@ -1,41 +1,12 @@
 // A task request in the engine's terms.
-import type { Drafts, TaskDraft, TaskOptions } from "../../engine/wire/tasks.ts";
-import { type JsonText, nearest, parseTaskId, Problem, type TaskRequest } from "../../protocol/index.ts";
-import { STRING_OR_NUMBER } from "../../protocol/json.ts";
+import type { TaskDraft, TaskOptions } from "../../engine/wire/tasks.ts";
+import { nearest, parseTaskId, Problem, type TaskRequest } from "../../protocol/index.ts";
 import { STORED_DEFAULTS } from "../../rules/task-defaults.ts";
 import { digestOf, spell } from "../digest.ts";
 import { toMs, toUnits } from "../units.ts";
 import { labelOf } from "../views/label.ts";
+import { canonical, fingerprintOf } from "./fingerprint.ts";
 
-function withSortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([left], [right]) => (left < right ? -1 : 1)));
-}
-
-/** Equal for the same JSON with its keys in another order. Numbers are compared as written, to stay exact. */
-function canonical(json: JsonText): string {
-  const marked = json.replace(STRING_OR_NUMBER, (token) =>
-    token.startsWith('"') ? `"s${token.slice(1)}` : `"n${token}"`,
-  );
-  return JSON.stringify(JSON.parse(marked), withSortedKeys);
-}
-
-/** Equal for requests that mean the same. */
-export function fingerprintOf(task: TaskRequest): string {
-  const fallbacks = task.fallbacks.map((step) => ({
-    ...step,
-    payload: step.payload && canonical(step.payload),
-  }));
-  const request = {
-    ...task,
-    payload: canonical(task.payload),
-    fallbacks,
-    retryOn: [...new Set(task.retryOn)].sort(),
-  };
-  return digestOf(JSON.stringify(request, withSortedKeys));
-}
-
-/** Only what differs from the defaults; most tasks have none. */
 function optionsOf(task: TaskRequest): TaskOptions | undefined {
   const options: TaskOptions = {};
   const [queueTimeoutMs, timeoutMs] = [toMs(task.queueTimeoutSecs), toMs(task.timeoutSecs)];
@@ -102,7 +73,7 @@ export function draftsOf(pool: string, tasks: TaskRequest[]): TaskDraft[] {
     const options = optionsOf(task);
     if (options) draft.options = options;
     if (task.front) draft.front = true;
-    if (task.idempotencyKey !== undefined) draft.fingerprint = fingerprintOf(task);
+    if (task.idempotencyKey !== undefined) draft.fingerprint = fingerprintOf(task, draft);
     if (task.dependsOn.length > 0) {
       const known = (aliases ??= new Map(
         tasks.flatMap(({ alias }, at) => (alias === undefined ? [] : [[alias, at]])),
@@ -111,14 +82,6 @@ export function draftsOf(pool: string, tasks: TaskRequest[]): TaskDraft[] {
     }
     return draft;
   });
-}
-
-export function columnsOf(drafts: TaskDraft[]): Drafts {
-  const columns: Record<string, unknown[]> = {};
-  drafts.forEach((draft, at) => {
-    for (const field in draft) (columns[field] ??= [])[at] = draft[field as keyof TaskDraft];
-  });
-  return columns as Drafts;
 }
 
 export function bytesOf(drafts: TaskDraft[]): number {

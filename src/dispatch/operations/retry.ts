@@ -13,7 +13,7 @@ import { entryOf } from "../mirror/multimap.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { bytesOf } from "./drafts.ts";
-import { store } from "./submit.ts";
+import { storeDrafts } from "./store-drafts.ts";
 
 const TASKS_AT_ONCE = 1000;
 
@@ -123,7 +123,7 @@ async function renew(pool: Pool, tasks: TaskView[]): Promise<RetryReply["depende
       bytes += bytesOf([draft]);
       links += dependsOn.length;
     }
-    const { ids, states } = await store(pool, drafts);
+    const { ids, states } = await storeDrafts(pool, drafts);
     ids.forEach((id, at) => {
       const old = drafts[at]!.options!.retryOf!;
       standIns.set(old, id);

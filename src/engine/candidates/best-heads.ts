@@ -1,6 +1,6 @@
 // The lanes with the lowest heads in the whole pool, as the call found them. Its claims share one read.
 import { list } from "../storage/redis.ts";
-import { headsKey, loadHeads, storedHeadOf } from "./lanes.ts";
+import { headsKey, loadHeads, storedHeadOf } from "../records/lanes.ts";
 
 export interface BestHeads {
   lanes: string[];

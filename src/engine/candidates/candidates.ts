@@ -1,5 +1,5 @@
 // The lanes that a claim must consider: those that its server lists, and those that it could not.
-import { bestHeads } from "../records/best-heads.ts";
+import { bestHeads } from "./best-heads.ts";
 import { CHANGE } from "../records/changes.ts";
 import { heads, joinedLanes, loadHeads, storedHeadOf } from "../records/lanes.ts";
 import { settings } from "../records/pool.ts";

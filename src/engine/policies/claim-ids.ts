@@ -7,12 +7,16 @@ import type { Claimed } from "../wire/writes.ts";
 /** Kept for as long as any of its leases is live. */
 export const claims = defineTable<{ tasks: string[]; live: number }>("claims");
 
+export function claimKey(bot: string, claimId: string): string {
+  return `${bot}\t${claimId}`;
+}
+
 export function rememberClaim(bot: string, claimId: string, granted: string[]): void {
-  save(claims, `${bot}\t${claimId}`, { tasks: granted, live: granted.length });
+  save(claims, claimKey(bot, claimId), { tasks: granted, live: granted.length });
 }
 
 export function countLeaseEnded(bot: string, claimId: string): void {
-  const id = `${bot}\t${claimId}`;
+  const id = claimKey(bot, claimId);
   const claim = find(claims, id)!;
   claim.live--;
   if (claim.live === 0) remove(claims, id);
@@ -20,7 +24,7 @@ export function countLeaseEnded(bot: string, claimId: string): void {
 }
 
 export function replayClaim(bot: string, claimId: string): Claimed | undefined {
-  const claim = find(claims, `${bot}\t${claimId}`);
+  const claim = find(claims, claimKey(bot, claimId));
   if (claim === undefined) return undefined;
   prefetch(tasks, claim.tasks);
   spend(claim.tasks.length / 2);

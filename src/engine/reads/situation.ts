@@ -1,4 +1,5 @@
 // The facts about one task that an explanation needs.
+import { lapsesAt } from "../policies/deadlines.ts";
 import { admittedKey, concurrencyKeys, holders, holdersIn } from "../records/holders.ts";
 import { laneOf } from "../records/lanes.ts";
 import { fallbackOf, lastAttempt, type Task, tasks } from "../records/task.ts";
@@ -6,7 +7,6 @@ import { readText } from "../records/texts.ts";
 import { now } from "../storage/call.ts";
 import { count, list } from "../storage/redis.ts";
 import { find, prefetch } from "../storage/table.ts";
-import { lapsesAt } from "../transitions/attempt.ts";
 import { numberOf } from "../transitions/enqueue.ts";
 import type { Blockage, Reads, Situation } from "../wire/reads.ts";
 import type { Refusal } from "../wire/writes.ts";

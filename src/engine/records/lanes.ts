@@ -107,10 +107,10 @@ export function headOf(lane: string): number | false {
 export function lowestLane(lanes: string[]): string | undefined {
   let best: string | undefined;
   let lowest = Infinity;
-  for (const at of $range(1, lanes.length)) {
-    const number = heads.get(lanes[at - 1]!)!;
+  for (const lane of lanes) {
+    const number = heads.get(lane)!;
     if (number !== false && number < lowest) {
-      best = lanes[at - 1];
+      best = lane;
       lowest = number;
     }
   }

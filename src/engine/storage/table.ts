@@ -69,7 +69,7 @@ export function prefetch<T>(from: Table<T>, ids: string[]): void {
   readAll(from.key, missing, from.fetched);
 }
 
-/** For a record that was found or saved in this call. */
+/** Has it written, but leaves what `find` gives as it is. That is enough for a record that was changed in place. */
 export function noteChange<T>(within: Table<T>, id: string, record: T | false): void {
   within.changed.set(id, record);
   writes.pending = true;

@@ -1,11 +1,11 @@
 // Changes to a bot that come from operators, servers and time, not from its polls.
 import { endCoolingIfOver } from "../policies/cooling.ts";
+import { giveAttemptsOwnTimers } from "../policies/deadlines.ts";
 import { dropReservationsOf } from "../policies/reservations.ts";
 import { announceBot, type Bot, bots, forgetAt, offlineAt, saveBot, setLive } from "../records/bot.ts";
 import { now } from "../storage/call.ts";
 import { find } from "../storage/table.ts";
 import type { Refusal, Writes } from "../wire/writes.ts";
-import { giveAttemptsOwnTimers } from "./attempt.ts";
 import { forgetBot } from "./remove-bot.ts";
 
 function withBot(name: string, change: (bot: Bot) => void): object | Refusal {

@@ -1,10 +1,11 @@
+import { attemptDeadline } from "../policies/deadlines.ts";
 import { searchTasks } from "../records/search.ts";
 import { lastAttempt, saveTask, setTaskTimer, type Task, tasks, wakeWatchers } from "../records/task.ts";
 import { find } from "../storage/table.ts";
 import { writes } from "../storage/writes.ts";
 import type { CancelReason } from "../wire/tasks.ts";
 import type { Refusal, Writes } from "../wire/writes.ts";
-import { attemptDeadline, endAttempt } from "./attempt.ts";
+import { endAttempt } from "./attempt.ts";
 import { endTask } from "./end.ts";
 
 /** A waiting task ends at once. A running one keeps its capacity until its bot has stopped. */

@@ -5,6 +5,8 @@ import { closureOf, isWantOfRoom, type Obstacle, obstacleTo } from "../../rules/
 import type { Ask, PoolRules } from "../../rules/policy.ts";
 import { serves } from "../../rules/profile.ts";
 import { heldBackBy } from "../../rules/reservations.ts";
+import { candidatesFor } from "../candidates/candidates.ts";
+import { profileOf } from "../candidates/unlisted.ts";
 import { NO_GROUPS } from "../layouts/bot.ts";
 import { rememberClaim, replayClaim } from "../policies/claim-ids.ts";
 import { controllerRoom } from "../policies/control.ts";
@@ -30,10 +32,8 @@ import { first, upcoming } from "../storage/line.ts";
 import { find, isFetched, prefetch } from "../storage/table.ts";
 import type { Claim, Claimed, Idle } from "../wire/writes.ts";
 import { startAttempt } from "./attempt.ts";
-import { candidatesFor } from "./candidates.ts";
 import { dequeue, numberOf } from "./enqueue.ts";
 import { moveOn } from "./move-on.ts";
-import { profileOf } from "./unlisted.ts";
 import { watchTask } from "./watch.ts";
 
 export const examined = { lanes: 0 };

@@ -1,4 +1,5 @@
 import { countReport } from "../policies/cooling.ts";
+import { timesOutAt } from "../policies/deadlines.ts";
 import { bots, markSeen } from "../records/bot.ts";
 import { saveTask, tasks } from "../records/task.ts";
 import { now } from "../storage/call.ts";
@@ -6,7 +7,7 @@ import { find } from "../storage/table.ts";
 import { writes } from "../storage/writes.ts";
 import type { Report, TaskState } from "../wire/tasks.ts";
 import type { Finish, Refusal } from "../wire/writes.ts";
-import { endAttempt, timesOutAt } from "./attempt.ts";
+import { endAttempt } from "./attempt.ts";
 import { concludeAttempt } from "./retry.ts";
 
 export const reportedRunMs: number[] = [];

@@ -1,4 +1,5 @@
 // A running task's lease: kept by heartbeats, given back, or lost.
+import { attemptDeadline, extendLease, lapsesAt, timesOutAt } from "../policies/deadlines.ts";
 import { bots, markSeen } from "../records/bot.ts";
 import { dropOutput } from "../records/output.ts";
 import { pool } from "../records/pool.ts";
@@ -15,7 +16,7 @@ import { now } from "../storage/call.ts";
 import { find } from "../storage/table.ts";
 import type { Stop } from "../wire/tasks.ts";
 import type { LeaseKey, Refusal, Writes } from "../wire/writes.ts";
-import { attemptDeadline, endAttempt, extendLease, lapsesAt, timesOutAt } from "./attempt.ts";
+import { endAttempt } from "./attempt.ts";
 import { enqueue } from "./enqueue.ts";
 import { concludeAttempt } from "./retry.ts";
 
