@@ -86,14 +86,10 @@ function installPackages() {
 
 function build() {
   const stamp = "dist/.built";
-  const sources = readdirSync("src", { recursive: true }).map((file) => `src/${file}`);
+  const filesIn = (dir) => [dir, ...readdirSync(dir, { recursive: true }).map((file) => `${dir}/${file}`)];
+  const sources = ["package-lock.json", "tsconfig.json", ...["src", "scripts"].flatMap(filesIn)];
   const builtAt = existsSync(stamp) ? statSync(stamp).mtimeMs : 0;
-  if (
-    ["src", "package-lock.json", "tsconfig.json", ...sources].every(
-      (file) => statSync(file).mtimeMs < builtAt,
-    )
-  )
-    return;
+  if (sources.every((file) => statSync(file).mtimeMs < builtAt)) return;
   if (!run("npm", "run", "--silent", "--global=false", "--prefix=.", "build")) fail("the build failed.");
   writeFileSync(stamp, "");
 }

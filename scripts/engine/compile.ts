@@ -31,5 +31,5 @@ export function compile(tsconfig: string): string {
   const linked = link(files, resolve(dirname(tsconfig), "main.ts"));
   const { statements } = PASSES.reduce((program, pass) => pass(program), linked);
   const helpers = new Set([...files.values()].flatMap((file) => [...file.luaLibFeatures]));
-  return printer!.print(lua.createFile(statements, helpers, SHEBANG)).code.replace(/^ +/gm, "");
+  return printer!.print(lua.createFile(statements, helpers, SHEBANG)).code.replace(/^ *(--.*\n)?/gm, "");
 }

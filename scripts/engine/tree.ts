@@ -4,16 +4,22 @@ import * as lua from "typescript-to-lua";
 const isNode = (value: unknown): value is lua.Node =>
   typeof value === "object" && value !== null && "kind" in value;
 
+function childrenIn(node: lua.Node, field: string): lua.Node[] | undefined {
+  const value: unknown = node[field as keyof lua.Node];
+  if (Array.isArray(value)) return value.every(isNode) ? value : undefined;
+  // A method's name is no variable.
+  return isNode(value) && field !== "name" ? [value] : undefined;
+}
+
 /** A copy of a node with each child replaced. A statement may be replaced by a list of them. */
 export function mapChildren<T extends lua.Node>(
   node: T,
   replace: (child: lua.Node) => lua.Node | lua.Node[],
 ): T {
-  const copy = { ...node, leadingComments: undefined } as Record<string, unknown>;
-  for (const [field, value] of Object.entries(copy)) {
-    // A method's name is no variable.
-    if (isNode(value) && field !== "name") copy[field] = replace(value);
-    else if (Array.isArray(value) && value.every(isNode)) copy[field] = value.flatMap(replace);
+  const copy = { ...node } as Record<string, unknown>;
+  for (const field in copy) {
+    const replaced = childrenIn(node, field)?.flatMap(replace);
+    if (replaced) copy[field] = Array.isArray(copy[field]) ? replaced : replaced[0];
   }
   return copy as T;
 }
@@ -30,9 +36,10 @@ export function rewrite<T extends lua.Node>(
   return visit(root) as T;
 }
 
-export function nodesIn(root: lua.Node): lua.Node[] {
-  const nodes: lua.Node[] = [];
-  rewrite(root, (node) => void nodes.push(node));
+/** From the leaves up. */
+export function nodesIn(root: lua.Node, nodes: lua.Node[] = []): lua.Node[] {
+  for (const field in root) for (const child of childrenIn(root, field) ?? []) nodesIn(child, nodes);
+  nodes.push(root);
   return nodes;
 }
 
