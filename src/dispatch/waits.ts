@@ -1,5 +1,5 @@
 // Requests that wait for something to happen in a pool.
-import { MultiMap } from "./mirror/multimap.ts";
+import { MultiMap } from "./multimap.ts";
 
 /** The HTTP client behind a request that may wait. Cheaper than an AbortSignal. */
 export interface Caller {

@@ -6,8 +6,14 @@ import { asProblem } from "./problems.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 
-const frame = ({ event, id, data }: FeedEvent): string =>
-  `event: ${event}\nid: ${id}\ndata: ${JSON.stringify(data)}\n\n`;
+/** Readers that keep up are given the same events, so each is spelt out once. */
+const frames = new WeakMap<FeedEvent, string>();
+
+function frame(sent: FeedEvent): string {
+  const { event, id, data } = sent;
+  if (!frames.has(sent)) frames.set(sent, `event: ${event}\nid: ${id}\ndata: ${JSON.stringify(data)}\n\n`);
+  return frames.get(sent)!;
+}
 
 /** Waits for the reader to take what was written, and drops one that does not. */
 function drained(response: ServerResponse, patienceMs: number): Promise<void> {

@@ -3,7 +3,7 @@
 import type { Dimensions } from "../../rules/match.ts";
 import type { Profile } from "../../rules/profile.ts";
 import { bare, digestOf } from "../digest.ts";
-import { entryOf, MultiMap } from "./multimap.ts";
+import { entryOf, MultiMap } from "../multimap.ts";
 import { keyOfTopic, topicsOfBot, topicsOfNeeds, valuesWithin } from "./topics.ts";
 import type { Bot, Family, Kind } from "./types.ts";
 

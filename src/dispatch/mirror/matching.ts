@@ -3,7 +3,7 @@ import { type Dimensions, isLiteral, matches } from "../../rules/match.ts";
 import { isKeptFrom } from "../../rules/profile.ts";
 import { bare, digestOf, spell } from "../digest.ts";
 import { Families } from "./families.ts";
-import { MultiMap } from "./multimap.ts";
+import { MultiMap } from "../multimap.ts";
 import { topicOf } from "./topics.ts";
 import type { Family, Kind, Lane, Queue } from "./types.ts";
 

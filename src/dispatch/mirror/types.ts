@@ -3,7 +3,7 @@ import type { LaneTraits } from "../../rules/lane.ts";
 import type { Dimensions } from "../../rules/match.ts";
 import type { Policy } from "../../rules/policy.ts";
 import type { Profile } from "../../rules/profile.ts";
-import type { MultiMap } from "./multimap.ts";
+import type { MultiMap } from "../multimap.ts";
 
 /** Bots with the same profile. */
 export interface Kind {

@@ -1,7 +1,7 @@
 // Each reader pulls from the pool's stream by its own cursor, so a slow one holds nothing in memory.
 import type { Reads } from "../../engine/wire/reads.ts";
 import { type EventsQuery, type FeedEvent, formatTaskId, type Tags } from "../../protocol/index.ts";
-import { entryOf, MultiMap } from "../mirror/multimap.ts";
+import { entryOf, MultiMap } from "../multimap.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { eventOf } from "../views/event.ts";

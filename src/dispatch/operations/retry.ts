@@ -9,7 +9,7 @@ import {
   type RetryRequest,
 } from "../../protocol/index.ts";
 import { digestOf } from "../digest.ts";
-import { entryOf } from "../mirror/multimap.ts";
+import { entryOf } from "../multimap.ts";
 import type { Pool } from "../pool.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { bytesOf } from "./drafts.ts";

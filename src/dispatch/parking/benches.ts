@@ -1,6 +1,6 @@
 // Parked polls, indexed by what they match.
 import type { Mirror } from "../mirror/mirror.ts";
-import { entryOf, MultiMap } from "../mirror/multimap.ts";
+import { entryOf, MultiMap } from "../multimap.ts";
 import type { Bot, Family, Kind } from "../mirror/types.ts";
 import { placeAfter } from "./sorted.ts";
 import type { Bench, Seat, Waiter } from "./waiter.ts";
