@@ -54,11 +54,13 @@ for (const name of program.processedArgs[0] as (keyof typeof SUITES)[]) {
     console.error(`\nThe suite ${name} failed:`, error);
     process.exitCode = 1;
   });
-  if (longestCalls.length > 0)
-    longest.push([name, ...atMost(Math.max(2, ...longestCalls.splice(0)), 50, millis)]);
+  const [loading, otherwise] = [longestCalls.loading.splice(0), longestCalls.otherwise.splice(0)];
+  if (otherwise.length === 0) continue;
+  const whileLoading = loading.length > 0 ? millis(Math.max(2, ...loading)) : "";
+  longest.push([name, whileLoading, ...atMost(Math.max(2, ...otherwise), 50, millis)]);
 }
 if (longest.length > 0)
-  printTable("The longest script call, set-up included (2 ms stands for anything less)", [
-    ["Suite", ...TARGET_COLUMNS],
+  printTable("The longest script call (2 ms stands for anything less)", [
+    ["Suite", "Loading its backlog in batches of 1,000", ...TARGET_COLUMNS],
     ...longest,
   ]);

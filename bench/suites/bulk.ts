@@ -30,10 +30,10 @@ function round(): Promise<Figures[]> {
   return using(startMuster(), async (muster) => {
     const figures: Figures[] = [];
     async function measure(name: string, work: () => Promise<unknown>): Promise<void> {
-      longestCalls.push(await longestCallMs(muster));
+      longestCalls.loading.push(await longestCallMs(muster));
       const ms = await timeMs(work);
       const longestMs = await longestCallMs(muster);
-      longestCalls.push(longestMs);
+      longestCalls.otherwise.push(longestMs);
       figures.push({ name, ms, longestMs });
     }
     const fill = (pool: string, more: () => object): Promise<unknown> =>

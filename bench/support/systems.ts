@@ -9,6 +9,8 @@ import type { Target } from "./connection.ts";
 export interface System extends Target {
   redis: TestRedis;
   pid: number;
+  /** Loads a backlog, whose calls are reported apart. */
+  loading(load: () => Promise<unknown>): Promise<unknown>;
   stop(): Promise<void>;
 }
 
@@ -18,8 +20,8 @@ export const startDurableRedis = (): Promise<TestRedis> =>
     config: { appendfsync: "always", "slowlog-log-slower-than": 2000, "slowlog-max-len": 100_000 },
   });
 
-/** The longest script call of each Muster that has been stopped, in milliseconds. */
-export const longestCalls: number[] = [];
+/** In milliseconds, the longest script call while each backlog was loaded, and in the rest of each Muster's life. */
+export const longestCalls = { loading: [] as number[], otherwise: [] as number[] };
 
 export async function startMuster(): Promise<System> {
   const redis = await startDurableRedis();
@@ -29,8 +31,13 @@ export async function startMuster(): Promise<System> {
     token,
     redis,
     pid: child.pid!,
+    async loading(load) {
+      longestCalls.otherwise.push(await longestCallMs(system));
+      await load();
+      longestCalls.loading.push(await longestCallMs(system));
+    },
     async stop() {
-      longestCalls.push(await longestCallMs(system));
+      longestCalls.otherwise.push(await longestCallMs(system));
       await stop().then(redis.stop);
     },
   };
@@ -51,6 +58,7 @@ export async function startPeer(name: "bullmq" | "ceiling"): Promise<System> {
     token: "none",
     redis,
     pid: child.pid!,
+    loading: (load) => load(),
     stop: () => (child.kill("SIGKILL"), redis.stop()),
   };
 }

@@ -1,7 +1,8 @@
 // Tasks a second from submit to finish. Each connection submits, then polls; each poll finishes what its bot
 // last took and takes as many more. A standing backlog keeps the queue's depth steady.
-import { type Connection, type Target, withConnections } from "./connection.ts";
+import { type Connection, withConnections } from "./connection.ts";
 import { type Shape, taskJson } from "./shapes.ts";
+import type { System } from "./systems.ts";
 
 export interface Mode {
   name: string;
@@ -49,28 +50,29 @@ export async function drive(hands: Hand[], { tasksIn, tasksOut }: Mode, secs: nu
 }
 
 export class Workload {
-  readonly target: Target;
+  readonly target: System;
   readonly #shape: Shape;
   /** The leases that each bot holds. They are kept from one round to the next. */
   readonly #held = new Map<number, string[]>();
   #submitted = 0;
   #turns = 0;
 
-  constructor(target: Target, shape: Shape) {
+  constructor(target: System, shape: Shape) {
     this.target = target;
     this.#shape = shape;
   }
 
   async preload(backlog: number): Promise<this> {
     const end = this.#submitted + backlog;
-    await withConnections(this.target, 2, async (connections) => {
+    const load = async (connections: Connection[]): Promise<void> => {
       const { settings } = this.#shape;
       if (settings) await connections[0]!.send("PATCH", "/v1/pools/default", JSON.stringify(settings));
       const fill = async (connection: Connection): Promise<void> => {
         while (this.#submitted < end) await this.#submit(connection, Math.min(1000, end - this.#submitted));
       };
       await Promise.all(connections.map(fill));
-    });
+    };
+    await this.target.loading(() => withConnections(this.target, 2, load));
     return this;
   }
 

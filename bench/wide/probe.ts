@@ -25,14 +25,16 @@ export class Probe {
     let lowest: number[] = [];
     for (let round = 0; round < repeats; round++) {
       await longestCallMs(this.muster);
+      const loads = longestCalls.loading.length;
       const before = await cpuSecs(this.muster);
       const ms = await timeMs(async () => results.push(await work(round)));
       const after = await cpuSecs(this.muster);
       const cpuMs = [after.server - before.server, after.redis - before.redis].map((secs) => secs * 1000);
-      const figures = [ms, ...cpuMs, await longestCallMs(this.muster)];
+      const longest = Math.max(await longestCallMs(this.muster), ...longestCalls.loading.slice(loads));
+      const figures = [ms, ...cpuMs, longest];
       lowest = figures.map((figure, at) => Math.min(figure, lowest[at] ?? figure));
     }
-    longestCalls.push(lowest.at(-1)!);
+    longestCalls.otherwise.push(lowest.at(-1)!);
     this.rows.push([name, ...lowest.map(whole)]);
     return results;
   }
