@@ -16,9 +16,8 @@ const erasedCounts = defineTable<number>("erased");
 
 interface OpenPage {
   name: string;
-  /** The marks that this call adds, and the soonest that it has asked for the page's timer. */
+  /** The marks that this call adds. */
   marks: LuaMap<string, boolean>;
-  dueAt: number;
 }
 
 const openPages = new LuaMap<string, OpenPage>();
@@ -63,7 +62,7 @@ function openPageOf(task: string): OpenPage {
 }
 
 function open(name: string): OpenPage {
-  const page = { name, marks: membersOf(marksKey(name)), dueAt: Infinity };
+  const page = { name, marks: membersOf(marksKey(name)) };
   openPages.set(name, page);
   return page;
 }
@@ -74,10 +73,7 @@ export function markPage(task: string, mark: string): void {
 
 /** Most tasks start long before their deadline, so a page of new ones shares one timer. */
 export function checkPageBy(task: string, time: number): void {
-  const page = openPageOf(task);
-  if (time >= page.dueAt) return;
-  page.dueAt = time;
-  setTimerBy(TIMER.page, page.name, time);
+  setTimerBy(TIMER.page, openPageOf(task).name, time);
 }
 
 /** A page goes with the last of its tasks. */
