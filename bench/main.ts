@@ -15,7 +15,15 @@ import { parked } from "./suites/parked.ts";
 import { shapes } from "./suites/shapes.ts";
 import { throughput } from "./suites/throughput.ts";
 import { wide } from "./suites/wide.ts";
-import { atMost, millis, printTable, ROUND_SECS, ROUNDS, TARGET_COLUMNS } from "./support/figures.ts";
+import {
+  atMost,
+  HEADLINE_ROUNDS,
+  millis,
+  printTable,
+  ROUND_SECS,
+  ROUNDS,
+  TARGET_COLUMNS,
+} from "./support/figures.ts";
 import { longestCalls } from "./support/systems.ts";
 
 const USUAL = { throughput, latency, memory, depth, shapes, parked, insight, bulk, commands };
@@ -34,7 +42,10 @@ function printSetting(): void {
     ["Versions", `Node ${process.versions.node}, Redis ${redis}, BullMQ ${bullmq}`],
     ["Durability", "an fsync before each reply, for every store"],
     ["Tasks", "150-byte payloads, 8 priorities"],
-    ["Figures", `medians of ${ROUNDS} rounds of ${ROUND_SECS} s, taken in turns after a warm-up`],
+    [
+      "Figures",
+      `medians of ${ROUNDS} rounds of ${ROUND_SECS} s (${HEADLINE_ROUNDS} for rates and delays beside BullMQ), taken in turns after a warm-up`,
+    ],
   ]);
 }
 

@@ -1,6 +1,7 @@
 // From a submit to a parked bot's having the task, at a light load.
 import {
   atLeast,
+  HEADLINE_ROUNDS,
   inTurns,
   medianOf,
   millis,
@@ -20,9 +21,10 @@ export async function latency(): Promise<void> {
     const fleets = await Promise.all(systems.map((system) => new ParkedFleet(system).park(BOTS)));
     // So few requests take a long while to warm a process up.
     await Promise.all(fleets.map((fleet) => fleet.dispatchFor(ROUND_SECS * 10)));
-    return inTurns(fleets.map((fleet) => () => fleet.dispatchFor(ROUND_SECS))).finally(() =>
-      fleets.forEach((fleet) => fleet.close()),
-    );
+    return inTurns(
+      fleets.map((fleet) => () => fleet.dispatchFor(ROUND_SECS)),
+      HEADLINE_ROUNDS,
+    ).finally(() => fleets.forEach((fleet) => fleet.close()));
   });
   const row = (name: string, share: number): string[] => {
     const [muster, bullmq] = rounds.map((own) => medianOf(own, (samples) => quantile(samples, share)));

@@ -6,6 +6,7 @@ import { barChart } from "../support/chart.ts";
 import { type Contestant, overHttp } from "../support/contestant.ts";
 import {
   atLeast,
+  HEADLINE_ROUNDS,
   inTurns,
   medianOf,
   printTable,
@@ -45,7 +46,10 @@ async function measure(mode: Mode): Promise<Result[]> {
       overHttp(startPeer("ceiling"), mode).then((ceiling) => ({ ...ceiling, redis: undefined })),
   };
   const rounds = await usingAll<Contestant, Omit<Result, "name">[][]>(Object.values(starters), (all) =>
-    inTurns(all.map((one) => () => round(one))),
+    inTurns(
+      all.map((one) => () => round(one)),
+      HEADLINE_ROUNDS,
+    ),
   );
   const results = Object.keys(starters).map((name, at) => ({
     name,

@@ -1,4 +1,6 @@
 export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+/** For the figures that are compared with BullMQ's. */
+export const HEADLINE_ROUNDS = ROUNDS * 2 + 1;
 export const ROUND_SECS = Number(process.env.BENCH_SECS ?? 2);
 
 /** A count of tasks, bots or polls. BENCH_SCALE=0.1 shrinks them all, for a quick try. */
@@ -13,9 +15,9 @@ export function quantile(values: number[], share: number): number {
 export const median = (values: number[]): number => quantile(values, 0.5);
 
 /** Runs the contestants one after another, round after round, and gives each one's results. The first round only warms up. */
-export async function inTurns<T>(contestants: (() => Promise<T>)[]): Promise<T[][]> {
+export async function inTurns<T>(contestants: (() => Promise<T>)[], rounds = ROUNDS): Promise<T[][]> {
   const results: T[][] = contestants.map(() => []);
-  for (let round = 0; round <= ROUNDS; round++) {
+  for (let round = 0; round <= rounds; round++) {
     for (const [at, run] of contestants.entries()) {
       const result = await run();
       if (round > 0) results[at]!.push(result);
