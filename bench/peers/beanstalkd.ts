@@ -5,7 +5,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { killAtExit, outputMatching } from "../../test/support/process.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { connectIfListening } from "../../src/store/directory-lock.ts";
+import { killAtExit } from "../../test/support/process.ts";
 import type { Contestant } from "../support/contestant.ts";
 import { PAYLOAD, priorityOf } from "../support/shapes.ts";
 import { BACKLOG, drive, type Hand, type Mode } from "../support/workload.ts";
@@ -51,8 +53,11 @@ function newHand(path: string): Hand {
 export async function startBeanstalkd(mode: Mode): Promise<Contestant> {
   const dir = mkdtempSync(join(tmpdir(), "muster-beanstalkd-"));
   const path = join(dir, "socket");
-  const child = killAtExit(spawn("beanstalkd", ["-V", "-l", `unix:${path}`, "-b", dir, "-f", "0"]));
-  await outputMatching(child, /bind/);
+  const child = killAtExit(spawn("beanstalkd", ["-l", `unix:${path}`, "-b", dir, "-f", "0"]));
+  // It says nothing once it listens.
+  let probe;
+  while (!(probe = await connectIfListening(path))) await sleep(10);
+  probe.destroy();
   const hands = Array.from({ length: mode.connections }, () => newHand(path));
   for (let count = 0; count < BACKLOG; count += 100) await hands[0]!.submit(100);
   return {
