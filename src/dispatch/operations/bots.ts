@@ -9,7 +9,7 @@ import {
   Problem,
 } from "../../protocol/index.ts";
 import { searchWords, type WordTest } from "../../protocol/search.ts";
-import { parseLane } from "../../rules/lane.ts";
+import { queueOfLane } from "../../rules/lane.ts";
 import { matches } from "../../rules/match.ts";
 import { stateOf } from "../insight/fleet.ts";
 import { readAll } from "../insight/read-all.ts";
@@ -40,7 +40,7 @@ function replyOf({ name: pool, mirror }: Pool, bot: Bot, details: BotDetails): B
     drain: drain ? { by: drain.by, at: toTime(drain.at), reason: drain.reason ?? null } : null,
     unhealthy: details.unhealthy ?? null,
     coolingUntil: toTimeOrNull(details.coolingUntil),
-    reservedFor: reservation ? formatQueueId(pool, parseLane(reservation.lane).queue) : null,
+    reservedFor: reservation ? formatQueueId(pool, queueOfLane(reservation.lane)) : null,
   };
 }
 

@@ -1,10 +1,11 @@
 // Where a task stands among those that compete with it.
+import { queueOfLane } from "../../rules/lane.ts";
 import { nextTicket, PRIORITY_STEP, priorityFloor, queueNumber } from "../../rules/queue-number.ts";
 import { ownerNameOf, weightOf } from "../policies/fair-share.ts";
 import { outranks } from "../policies/rank.ts";
 import { reservationsAbove } from "../policies/reservations.ts";
 import { SAMPLES_LENGTH, unpackPlacement } from "../records/history.ts";
-import { headOf, heads, laneKey, loadHeads, traitsOf } from "../records/lanes.ts";
+import { headOf, heads, laneKey, loadHeads } from "../records/lanes.ts";
 import { pool, settings } from "../records/pool.ts";
 import { samplesKey } from "../records/queue.ts";
 import { spend } from "../storage/budget.ts";
@@ -67,7 +68,7 @@ export function position(input: Reads["position"][0]): Position {
     recent:
       rivals.length === 0
         ? []
-        : list("LRANGE", samplesKey(traitsOf(lane).queue), 0, SAMPLES_LENGTH - 1).map((packed) =>
+        : list("LRANGE", samplesKey(queueOfLane(lane)), 0, SAMPLES_LENGTH - 1).map((packed) =>
             unpackPlacement(packed),
           ),
   };

@@ -2,7 +2,6 @@
 // heads alone decide the order, which is in all but a fair pool, a sorted set ranks the lanes by them.
 import { formatLane, type LaneTraits, parseLane } from "../../rules/lane.ts";
 import { type Ask, COST_UNIT } from "../../rules/policy.ts";
-import { NO_GROUPS } from "../layouts/bot.ts";
 import { NO_OPTIONS } from "../layouts/task.ts";
 import { keyPrefix } from "../storage/call.ts";
 import { first, join, leave, type Line, lineNamed } from "../storage/line.ts";
@@ -55,7 +54,6 @@ export function traitsOf(lane: string): LaneTraits & Ask {
   let found = traits.get(lane);
   if (found === undefined) {
     found = parseLane(lane) as LaneTraits & Ask;
-    found.groups = NO_GROUPS;
     traits.set(lane, found);
   }
   return found;

@@ -102,7 +102,7 @@ function grant({ bot, claim, granted }: Search, task: Task, lane: string, number
   const mayBeReserved = pool.gates.reservations.length > 0;
   if (mayBeReserved && headOf(lane) === number) dropReservationFor(lane);
   const outranking = reservationsAbove(lane, number);
-  spendBytes(lengthOf((fallbackOf(task) ?? task).payload ?? task.payload));
+  spendBytes(lengthOf(fallbackOf(task)?.payload ?? task.payload));
   startAttempt(task, dequeue(task, lane, number), bot, claim, outranking);
   // A bot that is now full cannot use the room that it was keeping. It reserves again when it has some.
   if (mayBeReserved && roomOf(bot) <= 0) dropReservationsOf(bot);
