@@ -1,4 +1,4 @@
-import { type Dimensions, dottedNumber, isLiteral } from "../rules/match.ts";
+import { type Dimensions, isLiteral } from "../rules/match.ts";
 import { Invalid, show, showCount } from "./invalid.ts";
 import { isDeeperThan } from "./json.ts";
 import { LIMITS } from "./limits.ts";
@@ -10,6 +10,7 @@ type DimensionValue = string | number | boolean;
 export type DimensionsInput = Record<string, DimensionValue | readonly DimensionValue[]>;
 
 const COMPARISON = /^([<>]=?)\s*(.*)$/su;
+const BOUND = /^v?(\d+(?:\.\d+)*)$/;
 
 const sortedSet = (values: string[]): string[] => [...new Set(values)].sort();
 
@@ -31,9 +32,10 @@ function canonicalTerm(term: string, need: string): string {
   }
   const [, operator, bound] = COMPARISON.exec(term) ?? [];
   if (bound === undefined) return term;
-  if (dottedNumber(bound) === undefined)
+  const number = BOUND.exec(bound)?.[1];
+  if (number === undefined)
     throw new Invalid(`must compare with a dotted number, as in ">=15.2", not ${show(term)}`);
-  return `${operator}${bound}`;
+  return `${operator}${number}`;
 }
 
 function readNeed(value: unknown): string {

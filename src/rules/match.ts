@@ -3,22 +3,29 @@ export type Dimensions = Record<string, string[]>;
 
 const ZERO = 48;
 const DOT = 46;
+const SUFFIX_SIGNS = "-+_~";
 
-/** The parts of a dotted number such as 15.10, or undefined for any other text. */
+/**
+ * The parts of the number that a value compares as: 15.10, v20.11.0 or the start of 6.1.0-18-amd64.
+ * Other text may follow only a third part, as in 3.13.0rc1, so that 512mb, 1.5tb and 3fa9c1 are no numbers.
+ */
 export function dottedNumber(text: string): number[] | undefined {
   const parts: number[] = [];
   let part: number | undefined;
-  for (let at = 0; at < text.length; at++) {
+  let at = text.charAt(0) === "v" ? 1 : 0;
+  for (; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code >= ZERO && code <= ZERO + 9) part = (part ?? 0) * 10 + code - ZERO;
     else if (code === DOT && part !== undefined) {
       parts.push(part);
       part = undefined;
-    } else return undefined;
+    } else break;
   }
-  if (part === undefined) return undefined;
-  parts.push(part);
-  return parts;
+  if (part !== undefined) parts.push(part);
+  if (parts.length >= 3) return parts;
+  return part !== undefined && (at === text.length || SUFFIX_SIGNS.includes(text.charAt(at)))
+    ? parts
+    : undefined;
 }
 
 function compareDotted(left: number[], right: number[]): number {

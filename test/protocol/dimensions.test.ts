@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readBotDimensions, readNeeds } from "../../src/protocol/dimensions.ts";
 import { Invalid } from "../../src/protocol/invalid.ts";
-import { matches } from "../../src/rules/match.ts";
+import { dottedNumber, matches } from "../../src/rules/match.ts";
 
 describe("canonical form", () => {
   test.each([
@@ -19,6 +19,7 @@ describe("canonical form", () => {
     [{ "CAFE\u0301": "E\u0301" }, { café: ["é"] }],
     [{ os: " MacOS | linux|macos" }, { os: ["linux|macos"] }],
     [{ cores: [">= 8", "< 64.0"] }, { cores: ["<64.0", ">=8"] }],
+    [{ node: ">= V18.04" }, { node: [">=18.04"] }],
     [{ arch: "! ARM | *" }, { arch: ["!arm|*"] }],
   ])("%j", (typed, canonical) => {
     expect(JSON.stringify(readNeeds(typed))).toBe(JSON.stringify(canonical));
@@ -55,6 +56,8 @@ test.each([
   [">=abc", /dotted number/],
   [">=", /dotted number/],
   ["<1.", /dotted number/],
+  [">=5.4-rc1", /dotted number/],
+  [">=8gb", /dotted number/],
   ["a|", /empty side/],
   ["!", /plain value/],
   ["!*", /plain value/],
@@ -63,6 +66,21 @@ test.each([
   ["\ud800", /ill-formed/],
 ])("the need %j is refused", (value, message) => {
   expect(() => readNeeds({ key: value })).toThrow(message);
+});
+
+test.each([
+  ["15.10", [15, 10]],
+  ["v20.11.0", [20, 11, 0]],
+  ["6.1.0-18-amd64", [6, 1, 0]],
+  ["5.14.0.el9", [5, 14, 0]],
+  ["1.8.0_292", [1, 8, 0]],
+  ["17+35", [17]],
+  ["3.13.0rc1", [3, 13, 0]],
+  ...["512mb", "1.5tb", "512 mb", "3fa9c1", "v", "vista", "1.", ".5", "-4", "x86-64", ""].map((text) => [
+    text,
+  ]),
+] as [string, number[]?][])("a bot's value %j compares as %j", (value, parts = undefined) => {
+  expect(dottedNumber(value)).toEqual(parts);
 });
 
 describe("any input", () => {

@@ -168,6 +168,10 @@ test.each([
   ["waitsecs", ["waitSecs", "leaseSecs"], ["waitSecs"]],
   ["linux", ["linux"], []],
   ["solaris", ["linux", "macos"], []],
+  ["cron", ["front"], []],
+  ["lniux", ["linux", "unix"], ["linux"]],
+  ["a", ["b"], []],
+  ["staging", ["testing"], []],
 ])("the nearest spellings of %s", (typed, known, close) => {
   expect(nearest(typed, known)).toEqual(close);
 });

@@ -1,7 +1,16 @@
 import { describe, expect } from "vitest";
 import { it, namesOf } from "./pool.ts";
 
-const HAS = { os: ["linux", "ubuntu-24.04"], cores: 16, xcode: "15.10", arch: "x64", docker: true };
+const HAS = {
+  os: ["linux", "ubuntu-24.04"],
+  cores: 16,
+  xcode: "15.10",
+  arch: "x64",
+  docker: true,
+  kernel: "6.1.0-18-amd64",
+  node: "v20.11.0",
+  disk: "512MB",
+};
 
 describe("a bot", () => {
   it.for([
@@ -17,6 +26,8 @@ describe("a bot", () => {
     { cores: [">=8", "<32"] },
     { cores: "<4|>8" },
     { xcode: ">15.2" },
+    { kernel: ">=5.4", node: ">=18" },
+    { kernel: "<6.2", node: "<v21" },
     { arch: "!arm64" },
     { gpu: "!nvidia" },
     { os: "*" },
@@ -37,6 +48,9 @@ describe("a bot", () => {
     { cores: ">=17" },
     { cores: "<=2" },
     { xcode: "<15.2" },
+    { kernel: ">6.1" },
+    { node: ">=20.12" },
+    { disk: ">=100" },
     { os: ">=1" },
     { arch: "!x64" },
     { gpu: "*" },
@@ -99,6 +113,22 @@ describe("a bot", () => {
   it("gets nothing from another pool", async ({ pool }) => {
     await pool.submit();
     expect(await pool.idle("a", { pool: `${pool.name}-other` })).toBe("no_work");
+  });
+});
+
+describe("a number that no bot has", () => {
+  it.for([
+    ["cores", "8", [">=8"], "did you mean cores>=8?"],
+    ["node", "v18.04", [">=18.04"], "did you mean node>=18.04?"],
+    ["node", "20.11", ["v20.11.0"], "did you mean node=v20.11.0?"],
+    ["cores", "26", [], "(they have 16 and 2)"],
+  ] as const)("%s=%s is answered with %j", async ([key, value, nearest, advice], { pool }) => {
+    await pool.register("large", { dimensions: HAS });
+    await pool.register("small", { dimensions: { cores: 2 } });
+    expect(await pool.explain(await pool.submit({ dimensions: { [key]: value } }))).toMatchObject({
+      dimensions: [{ nearest }],
+      message: expect.stringContaining(advice),
+    });
   });
 });
 

@@ -1,6 +1,6 @@
 // Holds each need of a task against the live bots, to show which one rules them out.
 import { nearest, type NeedReport } from "../../protocol/index.ts";
-import { type Dimensions, isLiteral, matches, meetsNeed } from "../../rules/match.ts";
+import { type Dimensions, dottedNumber, isLiteral, matches, meetsNeed } from "../../rules/match.ts";
 import { isKeptFrom } from "../../rules/profile.ts";
 import { literalsOf } from "../mirror/matching.ts";
 import type { Mirror } from "../mirror/mirror.ts";
@@ -41,6 +41,16 @@ function closeKeys({ matching }: Mirror, key: string): string[] {
   return nearest(key, keys);
 }
 
+/** A number is never a misspelling of another: it is written another way, or was meant as a least. */
+function closeValues(term: string, values: string[]): string[] {
+  const number = dottedNumber(term)?.join(".");
+  if (number === undefined) return nearest(term, values);
+  const atLeast = values.filter((value) => meetsNeed(`>=${number}`, [value]));
+  const same = atLeast.filter((value) => meetsNeed(`<=${number}`, [value]));
+  if (same.length > 0) return same.sort().slice(0, 3);
+  return atLeast.length > 0 ? [`>=${/[\d.]*\d/.exec(term)![0]}`] : [];
+}
+
 /** Close values for the key or, where no bot has the key at all, close keys. */
 function closeSpellings(mirror: Mirror, key: string, need: string): string[] {
   const values = valuesInFleet(mirror, key);
@@ -50,7 +60,7 @@ function closeSpellings(mirror: Mirror, key: string, need: string): string[] {
       need
         .split("|")
         .filter(isLiteral)
-        .flatMap((term) => nearest(term, values)),
+        .flatMap((term) => closeValues(term, [...values])),
     ),
   ];
 }
