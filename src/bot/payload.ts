@@ -1,12 +1,16 @@
 import { z } from "zod";
+import { asWritten } from "../client/json.ts";
+import { digitsOf } from "../protocol/digits.ts";
 
 /** A week, which is well inside what a timer can count. */
 const MAX_IDLE_TIMEOUT_SECS = 7 * 86_400;
 
 const text = z
   .union([z.string(), z.number(), z.bigint(), z.boolean()], "expected text")
-  .transform(String)
+  .transform((value) => digitsOf(value) ?? String(value))
   .refine((value) => !value.includes("\0"), "must not hold a NUL character");
+
+const asNumber = (value: unknown): unknown => (digitsOf(value) ? Number(digitsOf(value)) : value);
 
 const commandPayload = z.strictObject({
   command: z
@@ -17,7 +21,7 @@ const commandPayload = z.strictObject({
     .refine((command) => (typeof command === "string" ? command : command[0])?.trim(), "must not be empty"),
   env: z.record(z.string().regex(/^[^=\0]+$/), text).nullish(),
   cwd: text.nullish(),
-  idleTimeoutSecs: z.number().positive().max(MAX_IDLE_TIMEOUT_SECS).nullish(),
+  idleTimeoutSecs: z.preprocess(asNumber, z.number().positive().max(MAX_IDLE_TIMEOUT_SECS).nullish()),
 });
 
 export type CommandPayload = z.output<typeof commandPayload>;
@@ -26,7 +30,7 @@ export type CommandPayload = z.output<typeof commandPayload>;
 export class CannotRun extends Error {}
 
 export function parsePayload(payload: unknown): CommandPayload {
-  const parsed = commandPayload.safeParse(payload);
+  const parsed = commandPayload.safeParse(asWritten(payload));
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.map(
     ({ path, message }) => `${["payload", ...path].join(".")}: ${message}`,

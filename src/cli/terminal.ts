@@ -1,4 +1,4 @@
-import { stringifyJson } from "../client/json.ts";
+import { asWritten, stringifyJson } from "../client/json.ts";
 
 /** Characters that move the cursor, start an escape sequence or reorder the text around them. */
 const CONTROLS = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
@@ -13,7 +13,9 @@ export function print(text: string): void {
 }
 
 export function printJson(value: unknown): void {
-  print(stringifyJson(value, 2).replace(CONTROLS, (found) => (found === "\n" ? found : escape(found))));
+  print(
+    stringifyJson(asWritten(value), 2).replace(CONTROLS, (found) => (found === "\n" ? found : escape(found))),
+  );
 }
 
 /** Muster's own words go to standard error, which leaves standard output to the data. */

@@ -1,24 +1,36 @@
 import { JSONParse } from "json-with-bigint";
-import { randomId } from "./random-id.ts";
+import { markDigits, parseMarked, unmark } from "../protocol/digits.ts";
 
 const LONG_INTEGER = /(?:^|[\s:,[-])\d{16}/;
 
+/** For a parsed object or list, the same with its numbers as they were written. */
+const twins = new WeakMap<object, unknown>();
+
+function pairUp(value: unknown, twin: unknown): void {
+  if (typeof value !== "object" || value === null || twin === undefined) return;
+  twins.set(value, twin);
+  for (const [key, part] of Object.entries(value)) pairUp(part, (twin as Record<string, unknown>)[key]);
+}
+
 /** An integer too large for a number is read as a bigint. Text that has none is spared the slow parser. */
-export const parseJson = <T>(text: string): T =>
-  (LONG_INTEGER.test(text) ? JSONParse(text) : JSON.parse(text)) as T;
+export function parseJson<T>(text: string): T {
+  const value = (LONG_INTEGER.test(text) ? JSONParse(text) : JSON.parse(text)) as T;
+  pairUp(value, parseMarked(text));
+  return value;
+}
 
-/** Random, so that no text can pass for a bigint. The library's own writer mistakes `a"12n` for one. */
-const MARK = randomId();
-const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
+/** An object or list from `parseJson`, with a number such as 3.10 marked so that it keeps its digits. */
+export const asWritten = (value: unknown): unknown => twins.get(value as object) ?? value;
 
+/** Not the library's own writer, which mistakes `a"12n` for a bigint. */
 const markBigint = (_key: string, value: unknown): unknown =>
-  typeof value === "bigint" ? MARK + value : value;
+  typeof value === "bigint" ? markDigits(String(value)) : value;
 
 export function stringifyJson(value: unknown, indent?: number): string {
   try {
-    return JSON.stringify(value ?? null, undefined, indent);
+    return unmark(JSON.stringify(value ?? null, undefined, indent));
   } catch {
     // A replacer is slow, so it waits until a bigint has been refused.
-    return JSON.stringify(value, markBigint, indent).replace(MARKED, "$1");
+    return unmark(JSON.stringify(value, markBigint, indent));
   }
 }

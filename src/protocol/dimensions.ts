@@ -1,4 +1,5 @@
 import { type Dimensions, isLiteral } from "../rules/match.ts";
+import { digitsOf } from "./digits.ts";
 import { Invalid, show, showCount } from "./invalid.ts";
 import { isDeeperThan } from "./json.ts";
 import { LIMITS } from "./limits.ts";
@@ -15,8 +16,10 @@ const BOUND = /^v?(\d+(?:\.\d+)*)$/;
 const sortedSet = (values: string[]): string[] => [...new Set(values)].sort();
 
 function readLiteral(value: unknown): string {
-  if (typeof value === "number" && !Number.isSafeInteger(value))
-    throw new Invalid(`is the number ${value}, which may have lost digits (3.10 arrives as 3.1): quote it`);
+  if (typeof value === "number" ? !Number.isSafeInteger(value) : digitsOf(value) !== undefined)
+    throw new Invalid(
+      `is the bare number ${show(value)}, and those lose digits (3.10 turns into 3.1): quote it`,
+    );
   if (typeof value === "object")
     throw new Invalid(`must be a string, an integer, a boolean or a list of those, not ${show(value)}`);
   return readName(String(value), LIMITS.dimensionValueChars);

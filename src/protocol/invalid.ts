@@ -1,3 +1,5 @@
+import { digitsOf } from "./digits.ts";
+
 export type Path = readonly PropertyKey[];
 
 /** Thrown by a field's reader. The message continues a sentence that starts with the field's name. */
@@ -30,6 +32,8 @@ export function show(value: unknown): string {
   if (Array.isArray(value)) return "a list";
   if (typeof value === "object" && value !== null) return "an object";
   if (typeof value !== "string") return String(value);
+  const digits = digitsOf(value);
+  if (digits !== undefined) return digits.slice(0, SHOWN_CHARS);
   const quoted = JSON.stringify(value.length > SHOWN_CHARS ? `${value.slice(0, SHOWN_CHARS)}…` : value);
   return quoted.replace(/\p{Cc}/gu, (control) => `\\u00${control.charCodeAt(0).toString(16)}`);
 }

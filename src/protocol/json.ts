@@ -1,6 +1,9 @@
+import { parseMarked, unmark } from "./digits.ts";
 import { Invalid, showCount } from "./invalid.ts";
 import { LIMITS } from "./limits.ts";
 import { isRecord } from "./names.ts";
+
+export { STRING_OR_NUMBER } from "./digits.ts";
 
 /** A string that already is JSON, and is stored and sent as it is. */
 export type JsonText = string;
@@ -34,28 +37,13 @@ export function readOpaque(value: unknown): JsonText {
   throw new Invalid(`is ${showCount(bytes)} bytes; the limit is ${limit}: send a link to the data`, [], true);
 }
 
-const MAY_HOLD_INEXACT_NUMBER = /[:,[]\s*(?:-0|-?[\d.]{16}|-?\d+(?:\.\d+)?[eE]|-?\d+\.\d*0(?!\d))/;
-export const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-/** Random, so that no string in a request can pass for a marked number. */
-const MARK = crypto.randomUUID();
-const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, "g");
-
-/** The same document with each number that a double would alter held in a marked string. */
-function parseMarked(text: string): unknown {
-  const isExact = (token: string): boolean => token.startsWith('"') || String(Number(token)) === token;
-  return JSON.parse(
-    text.replace(STRING_OR_NUMBER, (token) => (isExact(token) ? token : `"${MARK}${token}"`)),
-  );
-}
-
-const unmarked = (marked: unknown): ExactJson =>
-  new ExactJson(JSON.stringify(marked).replace(MARKED_NUMBER, "$1"));
+const unmarked = (marked: unknown): ExactJson => new ExactJson(unmark(JSON.stringify(marked)));
 
 type Fields = Record<string, unknown>;
 const NESTED_FIELDS = new Set(["tasks", "fallbacks", "finished", "concurrency"]);
 const DEEPEST_NESTING = 2;
 
-/** Turns each null field into "not given", and swaps in exact payloads and results from `marked`. */
+/** Turns each null field into "not given", and takes payloads, results and dimensions as written from `marked`. */
 function prepare(fields: unknown, marked: unknown, nesting: number): void {
   if (!isRecord(fields)) return;
   for (const key in fields) {
@@ -64,11 +52,19 @@ function prepare(fields: unknown, marked: unknown, nesting: number): void {
     if (key === "payload" || key === "result") {
       if (twin !== undefined && !isDeeperThan(twin, LIMITS.payloadDepth)) fields[key] = unmarked(twin);
     } else if (value === null) fields[key] = undefined;
+    else if (twin !== undefined && (key === "dimensions" || key === "prefer")) fields[key] = twin;
     else if (typeof value === "object" && nesting < DEEPEST_NESTING && NESTED_FIELDS.has(key)) {
       if (!Array.isArray(value)) prepare(value, twin, nesting + 1);
       else value.forEach((item, at) => prepare(item, (twin as unknown[] | undefined)?.[at], nesting + 1));
     }
   }
+}
+
+function prepareGroups(patch: unknown, marked: unknown): void {
+  if (marked === undefined || !isRecord(patch) || !isRecord(patch.groups)) return;
+  const twins = (marked as { groups: Record<string, Fields> }).groups;
+  for (const [name, group] of Object.entries(patch.groups))
+    if (isRecord(group) && group.dimensions) group.dimensions = twins[name]!.dimensions;
 }
 
 function parseJson(text: string): unknown {
@@ -86,6 +82,7 @@ function parseJson(text: string): unknown {
 /** A request's body, ready for its schema. A merge patch keeps its nulls, which mean "reset". */
 export function readBody(text: string, isMergePatch = false): unknown {
   const body = parseJson(text);
-  if (!isMergePatch) prepare(body, MAY_HOLD_INEXACT_NUMBER.test(text) ? parseMarked(text) : undefined, 0);
+  if (isMergePatch) prepareGroups(body, parseMarked(text));
+  else prepare(body, parseMarked(text), 0);
   return body;
 }

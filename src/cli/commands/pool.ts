@@ -1,4 +1,4 @@
-import { parseJson, stringifyJson } from "../../client/json.ts";
+import { asWritten, parseJson, stringifyJson } from "../../client/json.ts";
 import type { Pool, PoolPatchInput } from "../../protocol/index.ts";
 import { formatSecs } from "../format.ts";
 import { printList } from "../listing.ts";
@@ -9,7 +9,7 @@ import { print, printable, printJson } from "../terminal.ts";
 /** JSON if it reads as JSON, and otherwise text. */
 function readValue(text: string): unknown {
   try {
-    return parseJson(/^(true|false|null)$/i.test(text) ? text.toLowerCase() : text);
+    return asWritten(parseJson(/^(true|false|null)$/i.test(text) ? text.toLowerCase() : text));
   } catch {
     return text;
   }
@@ -26,7 +26,8 @@ function patchFrom(settings: string[]): PoolPatchInput {
     let parent = patch;
     for (const key of keys) parent = parent[key] = Object.assign(Object.create(null), parent[key]);
     // As a number, 3.10 would lose its zero.
-    parent[last] = keys.at(-1) === "dimensions" && /^[\d.]+$/.test(value!) ? value : readValue(value!.trim());
+    parent[last] =
+      keys.at(-1) === "dimensions" && /^\s*[\d.]+\s*$/.test(value!) ? value : readValue(value!.trim());
   }
   return patch;
 }

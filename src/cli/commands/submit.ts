@@ -1,5 +1,5 @@
 import type { MusterClient } from "../../client/client.ts";
-import { parseJson } from "../../client/json.ts";
+import { asWritten, parseJson } from "../../client/json.ts";
 import type { BatchReply, SubmitReply, TaskInput } from "../../protocol/index.ts";
 import { readInput } from "../input.ts";
 import { openClient } from "../server-address.ts";
@@ -22,7 +22,7 @@ async function readRequest(file: string | undefined): Promise<TaskInput | TaskIn
   if (!text.trim()) throw new Error(`${source} is empty: it should hold a task or a batch as JSON.`);
   let request: unknown;
   try {
-    request = parseJson(text);
+    request = asWritten(parseJson(text));
   } catch (cause) {
     // The parser's message quotes the text, which may hold a secret.
     const place = /at position \d+/.exec((cause as Error).message)?.[0];

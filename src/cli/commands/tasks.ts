@@ -1,4 +1,4 @@
-import { stringifyJson } from "../../client/json.ts";
+import { asWritten, stringifyJson } from "../../client/json.ts";
 import type { Explanation, TaskState, TaskSummary } from "../../protocol/index.ts";
 import { formatPairs, formatSecs, formatSpan, formatState, plural } from "../format.ts";
 import { forEachNamed, type ListOptions, printList } from "../listing.ts";
@@ -46,8 +46,8 @@ async function showTask(id: string, json?: boolean): Promise<void> {
         `${outcome ?? "running"} on ${bot}, ${formatSpan(startedAt, endedAt)}`,
       ]),
     ),
-    payload: task.payload == null ? null : stringifyJson(task.payload),
-    result: task.result === null ? task.resultDropped : stringifyJson(task.result),
+    payload: task.payload == null ? null : stringifyJson(asWritten(task.payload)),
+    result: task.result === null ? task.resultDropped : stringifyJson(asWritten(task.result)),
   });
 }
 
