@@ -1,4 +1,6 @@
 import { styleText } from "node:util";
+import widthOf from "string-width";
+import { LIMITS } from "../protocol/limits.ts";
 import { isTerminal, print, printable } from "./terminal.ts";
 
 type Cell = string | number | null | undefined;
@@ -18,20 +20,18 @@ const COLOURS: Record<string, Parameters<typeof styleText>[0]> = {
 
 const isColourful = (): boolean => isTerminal(process.stdout) && !process.env.NO_COLOR;
 
-/** East Asian characters and emoji take two columns, and combining marks none. */
-function widthOf(text: string): number {
-  if (/^[ -~]*$/.test(text)) return text.length;
-  const count = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
-  const wide = /[\p{Ideographic}\p{Emoji_Presentation}\u3040-\u30ff\uac00-\ud7a3\uff01-\uff60]/gu;
-  return count(/[^\p{Mn}\p{Cf}]/gu) + count(wide);
-}
-
 const cellText = (cell: Cell): string => printable(String(cell ?? "")) || "-";
 
+const graphemes = new Intl.Segmenter();
+
 function shorten(text: string): string {
-  if (text.length <= WIDEST_COLUMN) return text;
-  const characters = Array.from(text);
-  return characters.length > WIDEST_COLUMN ? `${characters.slice(0, WIDEST_COLUMN - 1).join("")}…` : text;
+  if (text.length <= LIMITS.textChars && widthOf(text) <= WIDEST_COLUMN) return text;
+  let kept = "";
+  for (const { segment } of graphemes.segment(text.slice(0, LIMITS.textChars))) {
+    if (widthOf(kept + segment) >= WIDEST_COLUMN) break;
+    kept += segment;
+  }
+  return `${kept}…`;
 }
 
 function align(rows: string[][]): string[][] {

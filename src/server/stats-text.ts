@@ -1,3 +1,4 @@
+import widthOf from "string-width";
 import type { Dimensions, PoolStats } from "../protocol/index.ts";
 
 type Cell = string | number | null | undefined;
@@ -5,12 +6,18 @@ type Columns<Row> = Record<string, (row: Row) => Cell>;
 
 function table<Row>(rows: Row[], columns: Columns<Row>): string {
   const lines = Array.from({ length: rows.length + 1 }, (): string[] => []);
+  const last = Object.keys(columns).at(-1);
   for (const [heading, cellOf] of Object.entries(columns)) {
     const cells = rows.map(cellOf);
     const texts = [heading, ...cells.map((cell) => String(cell ?? "-"))];
-    const width = texts.reduce((widest, text) => Math.max(widest, text.length), 0);
     const isText = cells.some((cell) => typeof cell === "string");
-    texts.forEach((text, at) => lines[at]!.push(isText ? text.padEnd(width) : text.padStart(width)));
+    // Text at the end of a line needs no padding, and needs can be too long to measure quickly.
+    const widths = texts.map((text) => (isText && heading === last ? 0 : widthOf(text)));
+    const widest = widths.reduce((most, width) => Math.max(most, width));
+    texts.forEach((text, at) => {
+      const padding = " ".repeat(widest - widths[at]!);
+      lines[at]!.push(isText ? text + padding : padding + text);
+    });
   }
   return lines.map((line) => `${line.join("  ").trimEnd()}\n`).join("");
 }
