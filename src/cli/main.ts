@@ -2,12 +2,10 @@
 import { CommanderError } from "commander";
 import { exitCodes } from "./exit-codes.ts";
 import { buildProgram } from "./program/index.ts";
+import { dropStrayVariables } from "./program/variables.ts";
 import { printNotice } from "./terminal.ts";
 
-// Compose files and CI systems pass a variable that has no value as an empty one.
-for (const [name, value] of Object.entries(process.env)) {
-  if (name.startsWith("MUSTER_") && !value?.trim()) delete process.env[name];
-}
+dropStrayVariables(process.env);
 
 // `run` passes on its command's exit code, so its own failures need a code apart.
 const isRun = process.argv[2] === "run";
