@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { type Dimensions, type DimensionsInput, readBotDimensions, readNeeds } from "./dimensions.ts";
+import { DURATION_FORMS, parseDuration } from "./duration.ts";
 import { parseQueueId, parseTaskId, type Ref } from "./ids.ts";
 import { Invalid, show, showCount } from "./invalid.ts";
 import { type JsonText, readOpaque } from "./json.ts";
 import { DEFAULT_POOL, LIMITS } from "./limits.ts";
-import { readBotName, readLabel, readMap, readName, readPoolName, readText } from "./names.ts";
+import { normalizeWord, readBotName, readLabel, readMap, readName, readPoolName, readText } from "./names.ts";
 import { nearest } from "./nearest.ts";
 
 /** Adapts a reader, which throws Invalid, to a zod transform. */
@@ -79,7 +80,7 @@ export function listOf<S extends z.ZodType>(
 export function oneOf<const Word extends string>(words: readonly Word[]): z.ZodType<Word, Word> {
   const bySpelling = new Map<unknown, Word>(words.map((word) => [word.toLowerCase(), word]));
   const read = (input: unknown): Word => {
-    const word = bySpelling.get(typeof input === "string" ? input.trim().toLowerCase() : input);
+    const word = bySpelling.get(typeof input === "string" ? normalizeWord(input) : input);
     if (word !== undefined) return word;
     throw new Invalid(`must be one of ${words.map(show).join(", ")}, not ${show(input)}`);
   };
@@ -93,9 +94,28 @@ export const name = readBy(readName, line);
 export const label = readBy(readLabel, line);
 export const text = readBy(readText, { type: "string", maxLength: LIMITS.textChars });
 
-export const durationSecs = z.number().min(0).max(LIMITS.durationSecs);
-export const positiveSecs = z.number().positive().max(LIMITS.durationSecs);
-export const waitSecs = z.number().min(0).max(LIMITS.waitSecs);
+/** Seconds, given as a number or as a time such as `10m`. `In` is what the typed client may pass. */
+export function duration<In = number | string>(
+  range: { minimum: number; maximum: number } | { exclusiveMinimum: number; maximum: number },
+): z.ZodType<number, In> {
+  const isOpen = "exclusiveMinimum" in range;
+  const least = isOpen ? range.exclusiveMinimum : range.minimum;
+  const read = (input: unknown): number => {
+    const secs = typeof input === "string" ? parseDuration(input) : input;
+    if (typeof secs !== "number") throw new Invalid(`must be ${DURATION_FORMS}, not ${show(input)}`);
+    if (isOpen ? secs <= least : secs < least)
+      throw new Invalid(`must be ${isOpen ? "above" : "at least"} ${least}, not ${show(input)}`);
+    if (secs > range.maximum)
+      throw new Invalid(`must be at most ${showCount(range.maximum)} seconds, not ${show(input)}`);
+    return secs;
+  };
+  return readBy(read, { type: ["number", "string"], ...range });
+}
+
+export const durationSecs = duration({ minimum: 0, maximum: LIMITS.durationSecs });
+export const positiveSecs = duration({ exclusiveMinimum: 0, maximum: LIMITS.durationSecs });
+/** The client sets its own timers by it, so there it is a number. */
+export const waitSecs = duration<number>({ minimum: 0, maximum: LIMITS.waitSecs });
 export const wholeNumber = (least: number, most: number): z.ZodNumber =>
   z.number().min(least).max(most).int();
 

@@ -1,5 +1,6 @@
 import { parseMarked, unmark } from "./digits.ts";
 import { Invalid, showCount } from "./invalid.ts";
+import { jsonFault } from "./json-fault.ts";
 import { LIMITS } from "./limits.ts";
 import { isRecord } from "./names.ts";
 
@@ -70,12 +71,9 @@ function prepareGroups(patch: unknown, marked: unknown): void {
 function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
-  } catch (error) {
+  } catch {
     if (text.trim() === "") return {};
-    // The parser's own message quotes the text, which may hold a secret.
-    const position = /at position (\d+)/.exec((error as Error).message)?.[1];
-    const where = position === undefined ? "" : ` at character ${position}`;
-    throw new Invalid(`is not valid JSON${where}: check its quotes, commas and brackets`);
+    throw new Invalid(jsonFault(text));
   }
 }
 

@@ -14,6 +14,12 @@ export const normalizeText = (text: string): string => text.trim().normalize();
 export const normalizeName = (text: string): string =>
   PLAIN_NAME.test(text) ? text : normalizeText(text).toLowerCase().normalize();
 
+/** One of the API's own words, such as a state, as the API spells it. */
+export function normalizeWord(text: string): string {
+  const word = text.trim().toLowerCase();
+  return word === "cancelled" ? "canceled" : word;
+}
+
 function readString(value: unknown): string {
   if (typeof value !== "string") {
     const fix = typeof value === "object" ? "" : ": quote it";

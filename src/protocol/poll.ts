@@ -5,6 +5,7 @@ import {
   botDimensions,
   botName,
   count,
+  duration,
   fields,
   label,
   listOf,
@@ -51,10 +52,7 @@ const PollFields = fields({
   maxTasks: wholeNumber(0, LIMITS.pollTasks)
     .default(1)
     .describe("Most tasks to take now; 0 reports and returns."),
-  leaseSecs: z
-    .number()
-    .min(1)
-    .max(LIMITS.leaseSecs)
+  leaseSecs: duration<number>({ minimum: 1, maximum: LIMITS.leaseSecs })
     .default(300)
     .describe("How long a lease lasts without a heartbeat."),
   claimId: label

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type DimensionsInput, NEED_RULES } from "./dimensions.ts";
 import {
   amount,
+  duration,
   durationSecs,
   fields,
   oneOf,
@@ -118,7 +119,7 @@ export const PoolPatch = fields({
   retentionSecs: setting("retentionSecs", durationSecs),
   retentionTasks: setting("retentionTasks", wholeNumber(0, LIMITS.amount)),
   botTimeoutSecs: setting("botTimeoutSecs", positiveSecs),
-  agingSecs: setting("agingSecs", z.number().min(0.001).max(LIMITS.agingSecs)),
+  agingSecs: setting("agingSecs", duration({ minimum: 0.001, maximum: LIMITS.agingSecs })),
   placement: setting("placement", oneOf(PLACEMENTS)),
   oversize: setting("oversize", oneOf(OVERSIZE)),
   costs: setting("costs", amountsPatch),

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { BotState } from "./bot.ts";
-import { count, oneOf, poolName, reading, time, withPool } from "./fields.ts";
+import { count, duration, oneOf, poolName, reading, time, withPool } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
 import { asNumber, param, poolParam, query } from "./query.ts";
 import { Queue } from "./queue.ts";
@@ -55,9 +55,10 @@ export type Stats = z.output<typeof Stats>;
 
 export const SeriesQuery = query({
   pool: poolParam,
-  rangeSecs: param(z.number().positive().max(LIMITS.seriesSecs).default(3600), asNumber).describe(
-    "How far back to go.",
-  ),
+  rangeSecs: param(
+    duration({ exclusiveMinimum: 0, maximum: LIMITS.seriesSecs }).default(3600),
+    asNumber,
+  ).describe("How far back to go."),
 }).transform(reading(withPool));
 export type SeriesQuery = z.output<typeof SeriesQuery>;
 export type SeriesInput = z.input<typeof SeriesQuery>;

@@ -83,7 +83,7 @@ export const RetryRequest = fields({
   dependents: z
     .boolean()
     .default(false)
-    .describe("Also renew the tasks that were cancelled because it failed."),
+    .describe("Also renew the tasks that were canceled because it failed."),
 });
 export type RetryRequest = z.output<typeof RetryRequest>;
 export type RetryInput = z.input<typeof RetryRequest>;

@@ -44,6 +44,17 @@ function restoreInputFacts({
   }
 }
 
+/** Generators such as openapi-typescript take a field of a named schema to be required if it has a `default`. */
+function putDefaultsInWords(schema: JsonSchema): void {
+  for (const field of Object.values((schema.properties ?? {}) as Named)) {
+    if (field.default !== undefined) {
+      field.description = `${field.description ?? ""} Default: ${JSON.stringify(field.default)}.`.trim();
+      delete field.default;
+    }
+    putDefaultsInWords((field.items as JsonSchema | undefined) ?? field);
+  }
+}
+
 function jsonSchemaOf(schema: z.ZodType, named: Named): JsonSchema {
   // Inside a wrapper, a schema with an id becomes a reference even at the top.
   const wrapped = z.toJSONSchema(z.array(schema), {
@@ -159,13 +170,14 @@ export function openApiText(): string {
       path[route.method.toLowerCase()] = operationOf(route, name, named);
     }
   }
+  Object.values(named).forEach(putDefaultsInWords);
   const document = {
     openapi: "3.1.0",
     info: {
       title: "Muster",
       version: "1",
       description:
-        "A scheduler for CI fleets. Durations are in seconds and times in UTC. An optional field that is null counts as left out, except in a payload, a result or a PATCH.",
+        "A scheduler for CI fleets. Durations are in seconds, and a request may also give one as `10m`, `1h30m` or `30d`. Times are in UTC. An optional field that is null counts as left out, except in a payload, a result or a PATCH.",
       license: { name: "MIT", identifier: "MIT" },
     },
     servers: [{ url: "/" }],

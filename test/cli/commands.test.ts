@@ -33,7 +33,7 @@ describe("submit", () => {
 
   test.each([
     ["", "is empty"],
-    ['{"payload": secret}', "not valid JSON"],
+    ['{"payload": secret}', "not valid JSON at line 1, column 13"],
     ["[1]", "must hold a task"],
     ['{"tasks": [{}], "pool": "ci"}', '"pool" beside "tasks"'],
     ['{"priorty": 1}', "priority"],

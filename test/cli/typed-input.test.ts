@@ -26,3 +26,11 @@ test("a bare 12.0 is never taken for a need of 12", async () => {
   const { groups } = await json("pool", pool, "groups.g.dimensions.cuda= 12.0");
   expect(groups.g.dimensions).toEqual({ cuda: ["12.0"] });
 });
+
+test("times with units and the spelling cancelled are understood", async () => {
+  const { json, pool, submit, client } = newFarm();
+  expect(await json("pool", pool, "retentionSecs=1d12h")).toMatchObject({ retentionSecs: 129_600 });
+  const id = await submit({ timeoutSecs: "1h30m" });
+  await client.cancelTask(id);
+  expect(await json("tasks", "--state", "Cancelled")).toMatchObject([{ id, timeoutSecs: 5400 }]);
+});

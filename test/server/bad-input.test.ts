@@ -26,7 +26,7 @@ describe("a refusal names its cause and changes nothing", () => {
 
   const cases: Record<string, [detail: RegExp, body?: unknown, status?: number][]> = {
     "POST /v1/tasks": [
-      [/not valid JSON at character 13/, '{"name": "a",}'],
+      [/not valid JSON at line 1, column 14/, '{"name": "a",}'],
       [/not valid JSON/, "name=a"],
       [/not UTF-8/, Buffer.from('\ufeff{"name": "a"}', "utf16le")],
       [/The body must be an object, not a list/, []],
@@ -39,7 +39,7 @@ describe("a refusal names its cause and changes nothing", () => {
       [/priority must be at least 0, not -1/, { priority: -1 }],
       [/priority must be a whole number, not 1.5/, { priority: 1.5 }],
       [/timeoutSecs must be above 0/, { timeoutSecs: 0 }],
-      [/timeoutSecs must be a number, not Infinity/, '{"timeoutSecs": 1e999}'],
+      [/timeoutSecs must be at most 315,360,000 seconds, not Infinity/, '{"timeoutSecs": 1e999}'],
       [/delaySecs must be at most 315,360,000/, { delaySecs: 1e12 }],
       [/front must be true or false, not "yes"/, { front: "yes" }],
       [/retryOn\[0\] must be one of .*"timeout", not "oops"/, { retryOn: ["oops"] }],
@@ -52,7 +52,7 @@ describe("a refusal names its cause and changes nothing", () => {
       [/owner holds a control character: remove it from "a\\u001b"/, { owner: "a\u001b" }],
       [/tags.pr must be a string, not 12: quote it/, { tags: { pr: 12 } }],
       [/tags has 65 keys; the limit is 64/, { tags: keys(65) }],
-      [/dimensions.python is the number 3.1.*quote it/, '{"dimensions": {"python": 3.10}}'],
+      [/dimensions.python is the bare number 3.10.*quote it/, '{"dimensions": {"python": 3.10}}'],
       [/dimensions has 129 keys; the limit is 128/, { dimensions: keys(129) }],
       [/is a key that is over the limit of 128 characters/, { dimensions: { ["k".repeat(129)]: "v" } }],
       [/dimensions.k has 257 values; the limit is 256/, { dimensions: { k: many(257, String) } }],
@@ -197,6 +197,18 @@ describe("a body", () => {
     for (const { status, text } of replies)
       expect([status >= 400, text.includes("hunter2")]).toEqual([true, false]);
   });
+});
+
+test.each([
+  ["/v1/tasks", {}],
+  ["/v1/tasks/batch", { tasks: [{}] }],
+])("a quoted Idempotency-Key on %s is the same key unquoted", async (path, body) => {
+  const send = (key: string) => muster.post(path, body, { headers: { "idempotency-key": key } });
+  const first = await send(`a"b${path}`);
+  const repeat = await send(`"a\\"b${path}"`);
+  expect([first.status, repeat.status]).toEqual([201, 200]);
+  expect((repeat.body.tasks?.[0] ?? repeat.body).id).toBe((first.body.tasks?.[0] ?? first.body).id);
+  expect((await send('""')).body.detail).toContain("must not be empty");
 });
 
 test("an Idempotency-Key header must agree with the field", async () => {

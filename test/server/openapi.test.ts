@@ -26,6 +26,26 @@ test("every reference resolves", () => {
   expect(defined).toEqual(expect.arrayContaining([...referenced]));
 });
 
+test("named schemas give defaults in words, which no generator takes to mean required", () => {
+  const { schemas } = JSON.parse(openApiText()).components;
+  expect(JSON.stringify(schemas)).not.toContain('"default":');
+  expect(schemas.TaskRequest.properties.priority.description).toBe("Lower runs first. Default: 100.");
+});
+
+test("every duration that a request gives may be text", () => {
+  const { paths, components } = JSON.parse(openApiText());
+  const durations: [string, unknown][] = [];
+  const operations = Object.values<object>(paths).flatMap(Object.values);
+  const requests = operations.map(({ parameters, requestBody }) => [parameters, requestBody]);
+  JSON.stringify([requests, components.schemas.TaskRequest], (key, value) => {
+    const name = value?.in === "query" ? value.name : key;
+    if (name.endsWith("Secs")) durations.push([name, value]);
+    return key === "examples" ? undefined : value;
+  });
+  expect(durations.length).toBeGreaterThan(10);
+  for (const [name, schema] of durations) expect(JSON.stringify(schema), name).toContain('"string"');
+});
+
 test("every example is a valid request", () => {
   const examples = ROUTES.flatMap(({ body, method }) =>
     ((body?.meta()?.examples ?? []) as object[]).map((example) =>
@@ -141,4 +161,11 @@ test("stats as text are aligned tables", async () => {
     "POOL  QUEUED  RUNNING  OLDEST SECS  BOTS  REASON              NEEDS\n" +
       "text       1        0           12     0  no_bots (stranded)  cores=>=8 os=linux\n",
   );
+});
+
+test("stats as text line up wide characters", async () => {
+  await muster.patch("/v1/pools/wide", { groups: { 構築: {}, tests: {} } });
+  const { text } = await muster.get("/v1/stats?pool=wide&format=text");
+  expect(text).toContain("\nwide  tests     0  ");
+  expect(text).toContain("\nwide  構築      0  ");
 });

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
+import { parsePayload } from "../../src/bot/payload.ts";
 import { cleanEnv, outputMatching } from "../support/process.ts";
 
 const [start, session] = [...readFileSync("README.md", "utf8").matchAll(/^```sh\n(.*?)^```/gms)].map(
@@ -32,4 +33,9 @@ test("the README's first screen leads to a finished task", async () => {
     '{"state":"succeeded","result":{"passed":42}}',
     "",
   ]);
+});
+
+test("the README's first payload is one that `muster bot` runs", () => {
+  const { payload } = JSON.parse(/api \/tasks -d '(.*?)'/.exec(session!)![1]!);
+  expect(parsePayload(payload)).toEqual({ command: "echo hello" });
 });

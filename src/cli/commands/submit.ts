@@ -1,6 +1,7 @@
 import type { MusterClient } from "../../client/client.ts";
 import { asWritten, parseJson } from "../../client/json.ts";
 import type { BatchReply, SubmitReply, TaskInput } from "../../protocol/index.ts";
+import { jsonFault } from "../../protocol/json-fault.ts";
 import { readInput } from "../input.ts";
 import { openClient } from "../server-address.ts";
 import { print, printJson, printNotice } from "../terminal.ts";
@@ -24,9 +25,7 @@ async function readRequest(file: string | undefined): Promise<TaskInput | TaskIn
   try {
     request = asWritten(parseJson(text));
   } catch (cause) {
-    // The parser's message quotes the text, which may hold a secret.
-    const place = /at position \d+/.exec((cause as Error).message)?.[0];
-    throw new Error(`${source} is not valid JSON${place ? ` ${place}` : ""}.`, { cause });
+    throw new Error(`${source} ${jsonFault(text)}.`, { cause });
   }
   if (isObject(request) && "tasks" in request) {
     const { tasks, ...rest } = request;

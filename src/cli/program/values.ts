@@ -1,4 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
+import { DURATION_FORMS, parseDuration } from "../../protocol/duration.ts";
+import { normalizeWord } from "../../protocol/names.ts";
 import { splitPair } from "../../protocol/pairs.ts";
 
 /** Readers for the values of flags. Each refuses what it cannot read, and says what it expected. */
@@ -16,17 +18,15 @@ export function positiveNumber(text: string): number {
   throw new InvalidArgumentError("Give a number above 0.");
 }
 
-const UNIT_SECS: Record<string, number> = { "": 1, s: 1, m: 60, h: 3600, d: 86_400 };
-
 export function duration(text: string): number {
-  const parts = /^(\d*\.?\d+)\s*([smhd]?)$/.exec(text.trim().toLowerCase());
-  if (!parts) throw new InvalidArgumentError("Give seconds, or a time such as 90s, 10m, 2h or 30d.");
-  return Number(parts[1]) * UNIT_SECS[parts[2]!]!;
+  const secs = parseDuration(text);
+  if (secs === undefined) throw new InvalidArgumentError(`Give ${DURATION_FORMS}.`);
+  return secs;
 }
 
 export function oneOf<T extends string>(choices: readonly T[]): (text: string) => T {
   return (text) => {
-    const choice = choices.find((each) => each === text.trim().toLowerCase());
+    const choice = choices.find((each) => each === normalizeWord(text));
     if (choice) return choice;
     throw new InvalidArgumentError(`Choose from ${choices.join(", ")}.`);
   };

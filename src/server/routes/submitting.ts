@@ -13,9 +13,14 @@ import { normalizeName } from "../../protocol/names.ts";
 import type { Call } from "../call.ts";
 import { route } from "../route.ts";
 
+/** The header's draft standard writes it as a quoted string, and most clients write it bare. */
+const QUOTED = /^"((?:[^"\\]|\\["\\])*)"$/;
+
 function idempotencyHeader({ request }: Call): string | undefined {
-  const key = request.headers["idempotency-key"];
-  return key === undefined ? undefined : parse(label, key, "The Idempotency-Key header");
+  const header = request.headers["idempotency-key"] as string | undefined;
+  if (header === undefined) return undefined;
+  const key = QUOTED.exec(header)?.[1]!.replace(/\\(.)/g, "$1") ?? header;
+  return parse(label, key, "The Idempotency-Key header");
 }
 
 function soleTask(call: Call<unknown, TaskRequest>): TaskRequest {
