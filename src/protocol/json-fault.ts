@@ -1,7 +1,7 @@
 import { printParseErrorCode, visit } from "jsonc-parser";
 
 const CAUSES: Partial<Record<ReturnType<typeof printParseErrorCode>, string>> = {
-  InvalidSymbol: "text and names need straight double quotes",
+  InvalidSymbol: "this is no JSON value, and text needs straight double quotes",
   PropertyNameExpected: "a name in double quotes should be here, or the comma before is spare",
   ValueExpected: "a value should be here, or the comma before is spare",
   ColonExpected: "a colon is missing",

@@ -98,8 +98,14 @@ test("cancelled is canceled", () => {
 
 test.each([
   ['{\r\n  "name": "a"\r\n  "cost": 1\r\n}', "at line 3, column 3: a comma is missing"],
-  ['{\n"payload": hunter2}', "at line 2, column 12: text and names need straight double quotes"],
-  ["{\u201cname\u201d: 1}", "at line 1, column 2: text and names need straight double quotes"],
+  [
+    '{\n"payload": hunter2}',
+    "at line 2, column 12: this is no JSON value, and text needs straight double quotes",
+  ],
+  [
+    "{\u201cname\u201d: 1}",
+    "at line 1, column 2: this is no JSON value, and text needs straight double quotes",
+  ],
   ['{"prefer": [{},\n]}', "at line 2, column 1: a value should be here"],
   ['{\n  // why\n"cost": 1}', "at line 2, column 3: JSON has no comments"],
   ['{"name": "C:\\Users"}', "at line 1, column 10: write a backslash"],
