@@ -53,12 +53,14 @@ async function keepLease(
   task: LeasedTask,
   signal: AbortSignal,
 ): Promise<StopReason | undefined> {
+  const waitSecs = Math.min(task.leaseSecs / 3, 25);
   try {
     for (;;) {
       const { stop } = await client.heartbeat(
         task.lease,
-        { waitSecs: Math.min(task.leaseSecs / 3, 25) },
-        { signal, retrySecs: Infinity },
+        { waitSecs },
+        // A longer pause would cost the lease, whoever asks for it.
+        { signal, retrySecs: Infinity, longestPauseSecs: waitSecs },
       );
       if (stop) return stop;
     }

@@ -1,7 +1,7 @@
 import { onAbort } from "./abort.ts";
 import { MusterError, unexpectedReply, unreachable } from "./error.ts";
 import { parseJson, stringifyJson } from "./json.ts";
-import { isPassing, retryDelayMs, sleep, wasNotApplied } from "./retry.ts";
+import { askedPauseSecs, isPassing, readRetryAfter, retryDelayMs, sleep, wasNotApplied } from "./retry.ts";
 import { fetchTransport, type HttpReply, type Transport } from "./transport.ts";
 
 /** A failure this short, such as one server of several restarting, is not worth a word. */
@@ -25,6 +25,8 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** For this call alone. `Infinity` rides out any outage. */
   retrySecs?: number;
+  /** The most of a `Retry-After` to wait. Default 300. */
+  longestPauseSecs?: number;
 }
 
 export interface Call extends CallOptions {
@@ -115,9 +117,10 @@ export class Connection {
         mayBeApplied ||= !wasNotApplied(error);
         firstFailureAt ??= performance.now();
         const leftMs = firstFailureAt + this.#retrySecs(call) * 1000 - performance.now();
-        if (leftMs <= 0 || (call.once && mayBeApplied)) throw error;
-        if (performance.now() - firstFailureAt > BLIP_MS) this.#noteOutage(error);
-        await sleep(Math.min(retryDelayMs(failures, error), leftMs), call.signal);
+        const askedMs = Math.min(askedPauseSecs(failures, error), call.longestPauseSecs ?? 300) * 1000;
+        if (leftMs <= askedMs || (call.once && mayBeApplied)) throw error;
+        if (performance.now() - firstFailureAt > BLIP_MS || askedMs > BLIP_MS) this.#noteOutage(error);
+        await sleep(Math.min(askedMs + retryDelayMs(failures), leftMs), call.signal);
       }
     }
   }
@@ -165,12 +168,11 @@ export class Connection {
   async #refusal(reply: HttpReply): Promise<MusterError> {
     const { status } = reply;
     const text = await readText(reply);
-    if (!reply.header("content-type")?.includes("problem+json")) return unexpectedReply(this.url, status);
-    const { code, detail } = parseJson<{ code: string; detail: string }>(text);
-    return new MusterError(detail, {
-      code,
-      status,
-      retryAfterSecs: Number(reply.header("retry-after")) || undefined,
-    });
+    const retryAfterSecs = readRetryAfter(reply.header("retry-after"));
+    const isProblem = reply.header("content-type")?.includes("problem+json");
+    // A gateway's errors may have the same media type.
+    const { code, detail } = isProblem ? parseJson<{ code?: string; detail?: string }>(text) : {};
+    if (!code || !detail) return unexpectedReply(this.url, status, retryAfterSecs);
+    return new MusterError(detail, { code, status, retryAfterSecs });
   }
 }

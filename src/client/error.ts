@@ -36,7 +36,7 @@ export function unreachable(url: string, cause: unknown): MusterError {
   });
 }
 
-export function unexpectedReply(url: string, status: number): MusterError {
+export function unexpectedReply(url: string, status: number, retryAfterSecs?: number): MusterError {
   const message = `${url} answered with HTTP ${status}, and not as a Muster server does.`;
-  return new MusterError(message, { code: "unexpected_reply", status });
+  return new MusterError(message, { code: "unexpected_reply", status, retryAfterSecs });
 }

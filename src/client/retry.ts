@@ -18,19 +18,30 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   });
 }
 
-/** Whether the same request may fare better later. */
+/** Whether the same request may fare better soon. A full pool may stay so, and is the caller's to handle. */
 export const isPassing = (error: unknown): error is MusterError =>
-  error instanceof MusterError && [0, 408, 500, 502, 503, 504].includes(error.status);
+  error instanceof MusterError &&
+  (error.status >= 500 || [0, 408, 429].includes(error.status)) &&
+  error.code !== "pool_full";
 
 /** Whether the request is known to have had no effect. */
 export const wasNotApplied = (error: MusterError): boolean =>
+  error.status === 429 ||
   ["shutting_down", "store_full", "overloaded"].includes(error.code) ||
   ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(systemCode(error.cause) ?? "");
 
 /** Spread at random, so that a fleet does not return all at once. */
-export function retryDelayMs(failures: number, error?: MusterError): number {
-  const backoff = Math.min(FIRST_DELAY_MS * 2 ** failures, LONGEST_DELAY_MS);
-  // The first repeat is quick whatever was asked: behind a balancer it goes to another server.
-  const asked = failures > 0 ? (error?.retryAfterSecs ?? 0) * 1000 : 0;
-  return asked + backoff * (0.5 + Math.random() / 2);
+export const retryDelayMs = (failures: number): number =>
+  Math.min(FIRST_DELAY_MS * 2 ** failures, LONGEST_DELAY_MS) * (0.5 + Math.random() / 2);
+
+/** A `Retry-After` header, which holds seconds or a date, in seconds. */
+export function readRetryAfter(header = ""): number | undefined {
+  const secs = Number.isNaN(Number(header)) ? (Date.parse(header) - Date.now()) / 1000 : Number(header);
+  return secs > 0 ? secs : undefined;
+}
+
+/** The pause that a reply asks for. */
+export function askedPauseSecs(failures: number, { status, code, retryAfterSecs = 0 }: MusterError): number {
+  // After one server's own 503 the first repeat is quick: behind a balancer it goes to another.
+  return failures === 0 && status === 503 && code !== "unexpected_reply" ? 0 : retryAfterSecs;
 }

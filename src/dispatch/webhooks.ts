@@ -1,7 +1,7 @@
 // Delivers a pool's outbox. Any server may; a notice that one has taken is hidden from the others for a while.
 import { Webhook } from "standardwebhooks";
-import { Agent, request } from "undici";
 import type { Notice } from "../engine/wire/writes.ts";
+import { Outbound } from "../outbound/outbound.ts";
 import type { PoolSettings } from "../protocol/index.ts";
 import type { Channel } from "../store/channel.ts";
 import type { Mirror } from "./mirror/mirror.ts";
@@ -16,7 +16,7 @@ async function post(
   { url, secret }: NonNullable<PoolSettings["webhook"]>,
   pool: string,
   notice: Notice,
-  dispatcher: Agent,
+  outbound: Outbound,
 ): Promise<string | undefined> {
   const data = eventOf(pool, notice);
   const body = JSON.stringify({ type: `task.${data.state}`, timestamp: data.at, data });
@@ -31,13 +31,7 @@ async function post(
   };
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
   try {
-    const response = await request(url, {
-      method: "POST",
-      headers,
-      body,
-      dispatcher,
-      signal: timeout,
-    });
+    const response = await outbound.request(url, { method: "POST", headers, body, signal: timeout });
     await response.body.dump();
     return response.statusCode >= 200 && response.statusCode < 300
       ? undefined
@@ -53,7 +47,7 @@ export class Webhooks {
   readonly #pool: string;
   readonly #mirror: Mirror;
   readonly #channel: Channel;
-  readonly #agent = new Agent();
+  readonly #outbound = new Outbound();
   #wanted = false;
   #taking = false;
   #sending = 0;
@@ -70,13 +64,13 @@ export class Webhooks {
   }
 
   stop(): void {
-    void this.#agent.destroy();
+    this.#outbound.destroy();
   }
 
   /** Each delivery frees its own slot, so one that hangs holds up no other. */
   #takeMore(): void {
     const most = AT_ONCE - this.#sending;
-    if (!this.#wanted || this.#taking || most === 0 || this.#agent.destroyed) return;
+    if (!this.#wanted || this.#taking || most === 0 || this.#outbound.destroyed) return;
     this.#wanted = false;
     this.#taking = true;
     // If Redis fails, the notices stay in the outbox for a later tick.
@@ -94,8 +88,8 @@ export class Webhooks {
     const { webhook } = this.#mirror.settings;
     this.#sending++;
     try {
-      const error = webhook ? await post(webhook, this.#pool, notice, this.#agent) : undefined;
-      if (!this.#agent.destroyed)
+      const error = webhook ? await post(webhook, this.#pool, notice, this.#outbound) : undefined;
+      if (!this.#outbound.destroyed)
         await this.#channel.write("settleNotices", { settled: [{ task: notice.task, error }] });
     } finally {
       this.#sending--;

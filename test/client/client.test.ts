@@ -167,13 +167,41 @@ describe.each([
   });
 
   test("a proxy's errors are ridden out", async () => {
-    const statuses = [502, 503, 504];
+    const statuses = [429, 502, 522, 530];
     const client = await clientOf((_request, reply) => {
       const status = statuses.shift();
       if (status) reply.writeHead(status).end("<html>");
       else reply.writeHead(200, { "content-type": "application/json" }).end('{"pools": []}');
     });
     expect(await client.stats()).toEqual({ pools: [] });
+  });
+
+  test.each([
+    [429, () => "1", "text/html"],
+    [503, () => new Date(Date.now() + 2000).toUTCString(), "application/problem+json"],
+  ])("a proxy's %d is not repeated before its Retry-After", async (status, retryAfter, type) => {
+    const times: number[] = [];
+    const client = await clientOf((_request, reply) => {
+      if (times.push(performance.now()) > 1) reply.writeHead(200, { "content-type": "application/json" });
+      else reply.writeHead(status, { "retry-after": retryAfter(), "content-type": type });
+      reply.end("{}");
+    });
+    await client.stats();
+    expect(times[1]! - times[0]!).toBeGreaterThan(950);
+  });
+
+  test("a Retry-After beyond the call's patience is left to the caller", async () => {
+    const client = await clientOf((_request, reply) => reply.writeHead(429, { "retry-after": "90" }).end());
+    await expect(client.stats()).rejects.toMatchObject({ status: 429, retryAfterSecs: 90 });
+  });
+
+  test("a full pool is left to the caller", async () => {
+    const { client, pool, submit } = await setUp();
+    await client.patchPool(pool, { maxWaiting: 1 });
+    await submit();
+    await expect(client.submit({ pool }, { retrySecs: Infinity })).rejects.toMatchObject({
+      code: "pool_full",
+    });
   });
 
   test("a silent server is given up on", async () => {
