@@ -1,5 +1,7 @@
 import type { Identity, Role } from "../protocol/index.ts";
+import { matchesPattern } from "../protocol/pattern.ts";
 import { Problem } from "../protocol/problem.ts";
+import type { Grant } from "./authenticator.ts";
 
 /** `public` needs no token, `any` a token of any role, and `root` an admin of all pools. */
 export type Access = "public" | "any" | Role | "root";
@@ -92,5 +94,13 @@ export function checkPool(identity: Identity, pool: string): void {
   throw new Problem(
     "forbidden",
     `The token "${identity.name}" may not use the pool "${pool}": name one of its pools (${own}).`,
+  );
+}
+
+export function checkBotName({ name, limits }: Grant, bot: string): void {
+  if (limits.bots === undefined || matchesPattern(limits.bots, bot)) return;
+  throw new Problem(
+    "forbidden",
+    `The token "${name}" may not poll as "${bot}": give the bot a name that fits "${limits.bots}".`,
   );
 }

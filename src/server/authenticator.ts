@@ -1,16 +1,24 @@
-import type { Identity, Token } from "../protocol/index.ts";
+import { type Identity, limitsOf, type Token, type TokenLimits } from "../protocol/index.ts";
 import { Problem } from "../protocol/problem.ts";
 import { hasHash, hashSecret, type TokenStore } from "../store/tokens.ts";
 
 /** A token that has been proved to this server. */
-export interface Grant extends Identity {
+export interface Grant extends Omit<Identity, keyof TokenLimits> {
   /** Undefined for the admin token, which cannot be revoked. */
   readonly id?: string;
+  /**
+   * Tells one holder from every other, and is never shown. A name will not do: two tokens may share one,
+   * and a name may pass to another team.
+   */
+  readonly identity: string;
+  readonly limits: TokenLimits;
   readonly expiresMs: number;
   /** Requests that are waiting under this token. */
   readonly waits: Set<{ refuse(problem: Problem): void }>;
   revoked: boolean;
 }
+
+export const ADMIN_IDENTITY = "admin";
 
 const BEARER = /^bearer\s+(\S.*)$/i;
 /** Short enough for a revocation to reach every server within a second. */
@@ -19,8 +27,10 @@ const RECHECK_MS = 400;
 export const invalidToken = (): Problem =>
   new Problem("unauthenticated", "The token is unknown, expired or revoked: ask an admin for a new one.");
 
-const grantOf = ({ id, name, role, pools, expiresAt }: Token): Grant => ({
+const grantOf = ({ id, name, role, pools, expiresAt, ...limits }: Token): Grant => ({
   id,
+  identity: `token:${id}`,
+  limits: limitsOf(limits),
   name,
   role,
   pools,
@@ -79,6 +89,8 @@ export class Authenticator {
   async #lookUp(secret: string): Promise<Grant> {
     if (hasHash(secret, this.#adminHash))
       return {
+        identity: ADMIN_IDENTITY,
+        limits: {},
         name: "admin",
         role: "admin",
         pools: null,

@@ -46,13 +46,12 @@ export class TokenStore {
     return this.#clock?.nowMs ?? performance.now() + this.#redisAheadMs;
   }
 
-  async create({ name, role, pools, expiresSecs }: TokenRequest): Promise<NewToken> {
+  async create({ pools, expiresSecs, ...rights }: TokenRequest): Promise<NewToken> {
     await this.#makeRoom();
     const now = this.nowMs();
     const token: Token = {
       id: randomBytes(8).toString("hex"),
-      name,
-      role,
+      ...rights,
       pools: pools ? [...new Set(pools)].sort() : null,
       createdAt: new Date(now).toISOString(),
       expiresAt: expiresSecs === undefined ? null : new Date(now + expiresSecs * 1000).toISOString(),

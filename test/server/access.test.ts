@@ -214,7 +214,7 @@ describe("a stored token", () => {
 test("logs name who did what, and hold no secret", async () => {
   const own = await ownMuster();
   const options = await as(own, "admin", { name: "release-manager" });
-  const secret = "aHVudGVyMmh1bnRlcjI=";
+  const secret = btoa("hunter2".repeat(4));
   const { id, lease, bot } = await runningTask(own, { payload: "hunter2" });
   await own.post(`/v1/leases/${lease}/heartbeat`);
   await own.post(`/v1/leases/${lease}/typo`);

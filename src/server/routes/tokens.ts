@@ -16,8 +16,8 @@ export const tokenRoutes = [
     method: "GET",
     url: "/v1/whoami",
     summary: "See what this token may do",
-    replies: { 200: { description: "The token's name, role and pools.", schema: Identity } },
-    handle: ({ grant: { name, role, pools } }): Identity => ({ name, role, pools }),
+    replies: { 200: { description: "The token's name, role, pools and limits.", schema: Identity } },
+    handle: ({ grant: { name, role, pools, limits } }): Identity => ({ name, role, pools, ...limits }),
   }),
   route({
     id: "createToken",
