@@ -88,21 +88,30 @@ function readWebhookUrl(input: unknown): string {
   return url.href;
 }
 
+/** What Standard Webhooks asks for. */
+const LEAST_SECRET_BYTES = 24;
+const MAKE_SECRET = "make one with `openssl rand -base64 32`";
+
 function readWebhookSecret(input: unknown): string {
   const secret = typeof input === "string" && input.length <= LIMITS.nameChars ? input.trim() : "";
   try {
     new Webhook(secret);
-    return secret;
   } catch {
-    throw new Invalid(
-      'must be base64 of at most 256 characters, after an optional "whsec_": make one with `openssl rand -base64 32`',
-    );
+    throw new Invalid(`must be base64 of at most 256 characters, after an optional "whsec_": ${MAKE_SECRET}`);
   }
+  const bytes = Math.floor((secret.replace(/^whsec_|=/g, "").length * 3) / 4);
+  if (bytes < LEAST_SECRET_BYTES)
+    throw new Invalid(`must hold at least ${LEAST_SECRET_BYTES} bytes, not ${bytes}: ${MAKE_SECRET}`);
+  return secret;
 }
 
 const WebhookPatch = fields({
   url: readBy(readWebhookUrl, { type: "string", format: "uri" }).optional(),
-  secret: readBy(readWebhookSecret, { type: "string", writeOnly: true }).optional(),
+  secret: readBy(readWebhookSecret, {
+    type: "string",
+    writeOnly: true,
+    description: `Base64 of ${LEAST_SECRET_BYTES} bytes or more, after an optional whsec_.`,
+  }).optional(),
 });
 
 const setting = <S extends z.ZodType>(key: keyof PoolSettings, schema: S): z.ZodOptional<z.ZodNullable<S>> =>

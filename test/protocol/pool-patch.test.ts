@@ -13,7 +13,7 @@ const after = (...patches: object[]) =>
     DEFAULT_POOL_SETTINGS,
   );
 
-const webhook = { url: "https://ci.example/hook", secret: "whsec_c2VjcmV0LXNlY3JldA==" };
+const webhook = { url: "https://ci.example/hook", secret: `whsec_${btoa("k".repeat(24))}` };
 const keys = (count: number, value: unknown, from = 0) =>
   Object.fromEntries(Array.from({ length: count }, (_, at) => [`k${from + at}`, value]));
 
@@ -60,6 +60,7 @@ test.each([
   [[{ webhook: { ...webhook, url: "file:///tmp/hook" } }], /webhook.url must be an http/],
   [[{ webhook: { ...webhook, url: "https://me:pass@ci.example" } }], /no password/],
   [[{ webhook: { ...webhook, secret: "not base64!" } }], /webhook.secret must be base64/],
+  [[{ webhook: { ...webhook, secret: `whsec_${btoa("k".repeat(23))}` } }], /at least 24 bytes, not 23/],
   [[{ webhook: { ...webhook, secret: "whsec_" } }], /webhook.secret must be base64/],
   [[{ groups: { g: { budjet: 1 } } }], /groups.g has the unknown field "budjet": did you mean "budget"/],
   [[{ costs: { a: 1, A: 2 } }], /costs.A is a second spelling/],
@@ -68,4 +69,11 @@ test.each([
   [[{ weights: keys(1001, 1) }], /the limit is 1,000/],
 ])("refusal %#: %s", (patches, message) => {
   expect(() => after(...patches)).toThrow(message);
+});
+
+test("a short webhook secret that is already stored outlives other changes", () => {
+  const stored = { ...DEFAULT_POOL_SETTINGS, webhook: { ...webhook, secret: "c2VjcmV0" } };
+  const url = "https://ci.example/other";
+  const patch = parseBody(PoolPatch, JSON.stringify({ paused: true, webhook: { url } }), true);
+  expect(applyPoolPatch(stored, patch).webhook).toEqual({ url, secret: "c2VjcmV0" });
 });

@@ -113,7 +113,7 @@ async function seed(muster: Muster): Promise<Known> {
     tag: ["a:a", "__proto__:x"],
     dimension: ["os:linux", "id:new"],
     url: [`${muster.url}/hook`],
-    secret: ["c2VjcmV0"],
+    secret: ["c2VjcmV0".repeat(4)],
   };
 }
 

@@ -96,7 +96,7 @@ test("every route's real reply is what its schema says", async () => {
     controlCost: 0.5,
     groups: { all: { budget: 100 } },
   });
-  await call("patchPool", "hooked", { webhook: { url: `${muster.url}/hook`, secret: "c2VjcmV0" } });
+  await call("patchPool", "hooked", { webhook: { url: `${muster.url}/hook`, secret: "c2VjcmV0".repeat(4) } });
   const full = {
     name: "n",
     tags: { a: "b" },
