@@ -16,6 +16,7 @@ import tempfile
 import threading
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
 import uuid
 
@@ -23,6 +24,10 @@ URL = os.environ.get("MUSTER_URL", "http://127.0.0.1:8470")
 # Taken out of the environment, so that tasks do not inherit it.
 TOKEN = os.environ.pop("MUSTER_TOKEN", "") or sys.exit("Set MUSTER_TOKEN.")
 LEASE_SECS = int(os.environ.get("LEASE_SECS", "30"))
+# Some firewalls refuse Python's own User-Agent.
+HEADERS = {"Authorization": f"Bearer {TOKEN}", "User-Agent": "muster-example-bot"}
+IS_LOOPBACK = urllib.parse.urlsplit(URL).hostname in ("localhost", "127.0.0.1", "::1")
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({} if IS_LOOPBACK else None))
 BOT = {
     "bot": sys.argv[1] if len(sys.argv) > 1 else platform.node(),
     "pool": os.environ.get("MUSTER_POOL", "default"),
@@ -39,17 +44,21 @@ class Refused(Exception):
 def post(path: str, body: dict | bytes) -> dict:
     """Every call of a bot is safe to repeat, so an outage is simply waited out."""
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
-    request = urllib.request.Request(f"{URL}/v1/{path}", data, {"Authorization": f"Bearer {TOKEN}"})
+    request = urllib.request.Request(f"{URL}/v1/{path}", data, HEADERS)
     while True:
+        pause = "1"
         try:
-            with urllib.request.urlopen(request, timeout=60) as reply:
+            with OPENER.open(request, timeout=60) as reply:
                 return json.load(reply)
         except urllib.error.HTTPError as error:
-            if error.code < 500:
-                raise Refused(json.load(error)["detail"]) from None
+            if error.code < 500 and error.code not in (408, 429):
+                is_problem = error.headers.get_content_type() == "application/problem+json"
+                raise Refused(json.load(error).get("detail") if is_problem else error) from None
+            pause = error.headers.get("Retry-After", pause)
         except (OSError, http.client.HTTPException):
             pass
-        time.sleep(1)
+        # A longer pause would cost the lease.
+        time.sleep(min(int(pause) if pause.isdigit() else 1, LEASE_SECS / 3))
 
 
 def kill_group(process: subprocess.Popen) -> None:
@@ -76,8 +85,8 @@ def run(task: dict) -> dict | None:
         try:
             command = task["payload"]["command"]
             process = subprocess.Popen(
-                command, shell=isinstance(command, str), cwd=directory, start_new_session=True,
-                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                ["/bin/sh", "-ec", command] if isinstance(command, str) else command,
+                cwd=directory, start_new_session=True, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
             )
         except (OSError, LookupError, TypeError, ValueError) as error:
             return {"lease": lease, "outcome": "failed", "result": {"error": f"Cannot run it: {error!r}"}}

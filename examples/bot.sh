@@ -16,14 +16,18 @@ trap '[[ -z $command_pid ]] || kill -KILL -- "-$command_pid"; rm -rf "$scratch"'
 
 # POSTs standard input. Every call of a bot is safe to repeat, so an outage is simply waited out.
 post() {
-  local status
+  local status pause
   cat >"$scratch/request"
   while true; do
     status=$(curl -s --max-time 60 -o "$scratch/reply" -w '%{http_code}' --data-binary "@$scratch/request" \
+      -D "$scratch/headers" --noproxy "localhost,127.0.0.1,::1,${no_proxy:-${NO_PROXY:-}}" \
       -H @<(echo "Authorization: Bearer $token") "$url/v1/$1") || status=000
     case $status in
       2*) cat "$scratch/reply" && return ;;
-      000 | 5*) sleep 1 ;;
+      000) sleep 1 ;;
+      408 | 429 | 5*) # A pause above a third of the lease would cost it.
+        pause=$(awk 'tolower($1) == "retry-after:" { print int($2) }' "$scratch/headers")
+        sleep $((pause < 1 ? 1 : pause > lease_secs / 3 ? lease_secs / 3 : pause)) ;;
       *) jq -r .detail "$scratch/reply" >&2 && return 1 ;;
     esac
   done
@@ -41,7 +45,7 @@ run() {
   script=$(jq -r '.payload.command? // "echo The payload has no command.; exit 2"
     | if type == "array" then @sh else . end' <<<"$1")
   mkdir "$scratch/task"
-  (cd "$scratch/task" && exec sh -c "$script") </dev/null >"$scratch/output" 2>&1 &
+  (cd "$scratch/task" && exec sh -ec "$script") </dev/null >"$scratch/output" 2>&1 &
   command_pid=$!
 
   while kill -0 "$command_pid" 2>/dev/null; do

@@ -1,71 +1,93 @@
-import type { TaskContext, TaskReport } from "../client/attempt.ts";
 import type { MusterClient } from "../client/client.ts";
+import { MusterError } from "../client/error.ts";
 import { work, type WorkOptions } from "../client/worker.ts";
 import type { LeasedTask } from "../protocol/index.ts";
 import { Guard } from "./guard.ts";
-import { CannotRun, parsePayload } from "./payload.ts";
-import { runCommand } from "./run-command.ts";
-import { makeTaskDirectory, removeTaskDirectory } from "./task-directory.ts";
+import { Health } from "./health.ts";
+import { Namesakes, REPLACED_SIGNAL } from "./namesakes.ts";
+import { removeTaskDirectory } from "./remove-directory.ts";
+import { runTask } from "./run-task.ts";
+import { makeTaskDirectory } from "./task-directory.ts";
 
-export interface BotOptions extends WorkOptions {
+export interface BotOptions extends Omit<WorkOptions, "health"> {
   /** Where the tasks' directories are made. */
   workDir: string;
   /** The time between SIGTERM and SIGKILL. */
   graceSecs: number;
+  /** With less room in the work directory, the bot is unhealthy. */
+  minFreeBytes?: number;
+  /** A shell command. While it fails, the bot is unhealthy. */
+  healthCommand?: string;
   onTaskStart?(task: LeasedTask): void;
 }
 
-/** Muster's variables may hold secrets, so a task gets none of them but those made for it. */
-function taskEnvironment(task: LeasedTask, bot: string, url: string): NodeJS.ProcessEnv {
+/** Muster's variables may hold secrets, so a command gets none of them but those made for it. */
+function commandEnvironment(bot: string, url: string): NodeJS.ProcessEnv {
   const token = process.env.MUSTER_TOKEN;
   const inherited = Object.entries(process.env).filter(
     ([name, value]) => !/^MUSTER_(?!TREE_)/.test(name) && value !== token,
   );
-  return {
-    ...Object.fromEntries(inherited),
-    MUSTER_URL: url,
-    MUSTER_BOT_NAME: bot,
-    MUSTER_TASK_ID: task.id,
-    MUSTER_ATTEMPT: String(task.attempt),
-  };
+  return { ...Object.fromEntries(inherited), MUSTER_URL: url, MUSTER_BOT_NAME: bot };
 }
 
-async function runTask(
-  task: LeasedTask,
-  context: TaskContext,
-  options: BotOptions & { url: string; guard: Guard },
-): Promise<TaskReport> {
-  const { bot, url, guard, graceSecs } = options;
-  let directory: string | undefined;
-  try {
-    const payload = parsePayload(task.payload);
-    directory = await makeTaskDirectory(options.workDir);
-    const env = taskEnvironment(task, bot, url);
-    const result = await runCommand(payload, { ...context, directory, env, guard, graceSecs });
-    if (result.error) context.write(`muster: ${result.error}\n`);
-    return { outcome: result.exitCode === 0 && !result.error ? "succeeded" : "failed", result };
-  } catch (thrown) {
-    const error = (thrown as Error).message.slice(0, 1000);
-    context.write(`muster: ${error}\n`);
-    const outcome = thrown instanceof CannotRun ? "failed" : "bot_error";
-    return { outcome, result: { exitCode: null, signal: null, error } };
-  } finally {
-    if (directory)
-      await removeTaskDirectory(directory).catch((error: Error) => options.onWarning?.(error.message));
+const anyOf = (...signals: (AbortSignal | undefined)[]): AbortSignal =>
+  AbortSignal.any(signals.filter((signal) => signal !== undefined));
+
+/** A bot that could never run anything should not start. A full disk may pass. */
+async function checkWorkDir(workDir: string): Promise<void> {
+  await makeTaskDirectory(workDir).then(removeTaskDirectory, (cause: NodeJS.ErrnoException) => {
+    if (cause.code === "ENOSPC") return;
+    throw new Error(`Cannot make directories in ${workDir} (${cause.message}).`, { cause });
+  });
+}
+
+async function takeOverName(
+  client: MusterClient,
+  options: BotOptions & { namesakes: Namesakes; guard: Guard; signal: AbortSignal },
+): Promise<void> {
+  const { namesakes, signal, bot, pool, dimensions, capacity, onlyFor, role, leaseSecs } = options;
+  const older = namesakes.olderThan(options.guard.pid);
+  if (older.length > 0) {
+    // A bot that the server will refuse must not stop one that works. With no session, this ends nothing.
+    const trial = { bot, pool, dimensions, capacity, onlyFor, role, leaseSecs, maxTasks: 0, waitSecs: 0 };
+    await client.poll(trial, { signal, retrySecs: Infinity }).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
+    if (signal.aborted) return;
+    options.onWarning?.(`Waiting for the earlier "${bot}" on this machine to end its work.`);
+    await namesakes.displace(older, signal);
   }
+  if (!signal.aborted) await namesakes.endOrphans(options.graceSecs);
 }
 
 /** Runs the commands that the server hands out, until it is drained or stopped. */
 export async function runBot(client: MusterClient, options: BotOptions): Promise<void> {
   if (process.platform === "win32")
     throw new Error("This bot needs Linux or another Unix. On Windows, run it in WSL.");
-  // A bot that could run nothing should not start to take tasks.
-  await makeTaskDirectory(options.workDir).then(removeTaskDirectory, (cause: Error) => {
-    throw new Error(`Cannot make directories in ${options.workDir} (${cause.message}).`, { cause });
-  });
-  const guard = new Guard(options.workDir);
-  await work(client, options, (task, context) => {
-    options.onTaskStart?.(task);
-    return runTask(task, context, { ...options, url: client.url, guard });
-  }).finally(() => guard.close());
+  await checkWorkDir(options.workDir);
+
+  const replaced = new AbortController();
+  process.on(REPLACED_SIGNAL, () => replaced.abort());
+  const stop = anyOf(options.signal, replaced.signal);
+  const leaving = anyOf(stop, options.drain);
+
+  const namesakes = new Namesakes(client.url, options.pool, options.bot);
+  const guard = new Guard(options.workDir, namesakes.guardEnv);
+  const setting = {
+    ...options,
+    guard,
+    env: { ...commandEnvironment(options.bot, client.url), ...namesakes.taskEnv },
+  };
+  const health = new Health({ ...setting, signal: leaving });
+  try {
+    await takeOverName(client, { ...options, namesakes, guard, signal: leaving });
+    await work(client, { ...options, signal: stop, health: health.check }, (task, context) => {
+      options.onTaskStart?.(task);
+      return runTask(task, context, setting).finally(() => health.forgetVerdict());
+    });
+  } finally {
+    guard.close();
+  }
+  if (replaced.signal.aborted)
+    throw new MusterError("A newer bot on this machine has its name.", { code: "bot_replaced", status: 409 });
 }

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import os from "node:os";
 import { parseEnv } from "node:util";
+import { cpuQuota } from "./cpu-quota.ts";
 
 const GIB = 2 ** 30;
 
@@ -33,15 +34,16 @@ function describeSystem(): System {
   return { names: [process.platform], version: os.release() };
 }
 
-/** What this machine has, as dimensions. In a container, memory is the container's limit. */
+/** What this machine has, as dimensions. In a container, cores and memory are the container's limits. */
 export function detectDimensions(): Record<string, string[]> {
   const { names, version } = describeSystem();
   const memoryBytes = Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
+  const cores = Math.max(Math.floor(Math.min(os.availableParallelism(), cpuQuota())), 1);
   return {
     os: names,
     ...(version && { os_version: [version] }),
     arch: ARCHITECTURES[process.arch] ?? [process.arch],
-    cores: [String(os.availableParallelism())],
+    cores: [String(cores)],
     memory_gb: [String(Math.round(memoryBytes / GIB))],
   };
 }

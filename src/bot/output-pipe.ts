@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { closeSync, constants, openSync, readSync, unlinkSync } from "node:fs";
+import { constants, openSync, readSync, unlinkSync } from "node:fs";
 import { Socket, type SocketConstructorOpts } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -8,6 +8,9 @@ import { join } from "node:path";
 const READ_BYTES = 64 * 1024;
 /** Enough to empty the largest pipe, yet an end to reading should a writer have survived. */
 const LAST_READS = 16;
+
+/** How long the pipe can stay non-blocking when nothing is printed. */
+const RESTORE_EVERY_MS = 20;
 
 /** By then the result is on its way. */
 const SPARE_AFTER_MS = 25;
@@ -35,6 +38,19 @@ function makePipe(directory: string): PipeEnds {
   }
 }
 
+/**
+ * A Node program makes its output non-blocking, and so everybody's that shares the pipe: `cat` then fails
+ * with EAGAIN. Node can switch that back only through a socket's handle.
+ */
+function holdWriteEnd(writeEnd: number): { restoreBlocking(): void; close(): void } {
+  const socket = new Socket({ fd: writeEnd, readable: false });
+  const { _handle: handle } = socket as unknown as { _handle: { setBlocking(blocking: boolean): void } };
+  const restoreBlocking = (): void => handle.setBlocking(true);
+  const timer = setInterval(restoreBlocking, RESTORE_EVERY_MS);
+  restoreBlocking();
+  return { restoreBlocking, close: () => (clearInterval(timer), void socket.destroy()) };
+}
+
 let spare: PipeEnds | undefined;
 
 /** Making a pipe takes longer than running a short command, so an idle bot keeps one ready. */
@@ -55,7 +71,11 @@ export function openOutputPipe(directory: string, onBytes: (bytes: Uint8Array) =
   spare = undefined;
 
   const buffer = Buffer.allocUnsafe(READ_BYTES);
-  const deliver = (length: number): void => onBytes(buffer.subarray(0, length));
+  const writer = holdWriteEnd(writeEnd);
+  function deliver(length: number): void {
+    writer.restoreBlocking();
+    onBytes(buffer.subarray(0, length));
+  }
   const options = { fd: readEnd, writable: false, onread: { buffer, callback: deliver } };
   const reader = new Socket(options as SocketConstructorOpts).resume();
 
@@ -66,7 +86,7 @@ export function openOutputPipe(directory: string, onBytes: (bytes: Uint8Array) =
       // EAGAIN: the pipe is empty.
     }
     reader.destroy();
-    closeSync(writeEnd);
+    writer.close();
     setTimeout(prepareSpare, SPARE_AFTER_MS).unref();
   }
   return { writeEnd, close };

@@ -22,6 +22,7 @@ const commandPayload = z.strictObject({
   env: z.record(z.string().regex(/^[^=\0]+$/), text).nullish(),
   cwd: text.nullish(),
   idleTimeoutSecs: z.preprocess(asNumber, z.number().positive().max(MAX_IDLE_TIMEOUT_SECS).nullish()),
+  botErrorExitCodes: z.array(z.preprocess(asNumber, z.int().min(1).max(255))).nullish(),
 });
 
 export type CommandPayload = z.output<typeof commandPayload>;

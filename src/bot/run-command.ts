@@ -38,7 +38,7 @@ async function start(
   command: CommandPayload["command"],
   options: { cwd: string; env: NodeJS.ProcessEnv; output: number },
 ): Promise<ChildProcess> {
-  const [program, ...args] = typeof command === "string" ? ["/bin/sh", "-c", command] : command;
+  const [program, ...args] = typeof command === "string" ? ["/bin/sh", "-e", "-c", command] : command;
   const { cwd, env, output } = options;
   try {
     const child = spawn(program!, args, { cwd, env, detached: true, stdio: ["ignore", output, output] });
@@ -73,16 +73,17 @@ export async function runCommand(payload: CommandPayload, setting: CommandSettin
       Object.assign(result, { exitCode, signal }),
     );
     const tree = new ProcessTree(child.pid!, marker);
-    const dismissGuard = setting.guard.watch(child.pid!, directory);
+    const dismissGuard = setting.guard.watchProcesses(child.pid!, marker);
 
     const error = await new Promise<string | void>((resolve) => {
       void exited.then(() => resolve());
-      signal.addEventListener("abort", () => resolve());
+      signal.addEventListener("abort", () => resolve(), { once: true });
       const secs = payload.idleTimeoutSecs;
       if (secs) idleTimer = setTimeout(resolve, secs * 1000, `No output for ${secs} s (idleTimeoutSecs).`);
     });
 
-    const survivors = await tree.end(setting.graceSecs);
+    const hasExited = child.exitCode !== null || child.signalCode !== null;
+    const survivors = await (hasExited ? tree.sweep(setting.graceSecs) : tree.stop(setting.graceSecs));
     if (survivors.length > 0) write(`muster: could not end the processes ${survivors.join(", ")}\n`);
     if (!survivors.includes(child.pid!)) await exited;
     dismissGuard();

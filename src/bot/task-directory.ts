@@ -1,7 +1,5 @@
-import { execFile } from "node:child_process";
-import { mkdir, mkdtemp, rm, stat } from "node:fs/promises";
+import { mkdir, mkdtemp, stat } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
-import { promisify } from "node:util";
 import { CannotRun } from "./payload.ts";
 
 export async function makeTaskDirectory(workDir: string): Promise<string> {
@@ -17,10 +15,4 @@ export async function enterDirectory(taskDirectory: string, cwd: string): Promis
   const found = await stat(path).catch(() => undefined);
   if (!found?.isDirectory()) throw new CannotRun(`The cwd "${cwd}" is not a directory on this bot.`);
   return path;
-}
-
-export async function removeTaskDirectory(path: string): Promise<void> {
-  const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
-  // Some tools, Go among them, leave directories that even their owner may not write to.
-  await remove().catch(() => promisify(execFile)("chmod", ["-R", "u+rwX", path]).then(remove, remove));
 }

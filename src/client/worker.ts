@@ -1,4 +1,5 @@
 import type { LeasedTask, PollInput, PollReply } from "../protocol/index.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { onAbort } from "./abort.ts";
 import { Attempt, type AttemptEnd, type TaskHandler, type TaskReport } from "./attempt.ts";
 import type { MusterClient } from "./client.ts";
@@ -9,6 +10,9 @@ import { randomId } from "./random-id.ts";
 const FAREWELL_MS = 5000;
 /** So that a poll with the largest results still passes a proxy's usual limit. */
 const REPORTS_PER_POLL = 3;
+/** How long results wait for a poll that a health check holds up. */
+const REPORT_DELAY_MS = 100;
+const UNHEALTHY_WAIT_SECS = 2;
 
 type Identity = Pick<
   PollInput,
@@ -22,6 +26,8 @@ export interface WorkOptions extends Identity {
   drain?: AbortSignal;
   /** When aborted: stop the handlers, give their tasks back, then leave. */
   signal?: AbortSignal;
+  /** Asked before each poll and each task. While it gives a reason or throws, the bot takes no work. */
+  health?(): Promise<string | undefined> | string | undefined;
   /** Called when the server first accepts this bot. */
   onReady?(): void;
   onTaskEnd?(task: LeasedTask, end: AttemptEnd): void;
@@ -38,7 +44,7 @@ class Worker {
   readonly #running = new Set<Attempt>();
   /** Attempts, and the calls that report or release them. */
   readonly #unsettled = new Set<Promise<void>>();
-  /** Reports that ride on the next poll. They stay here until a reply confirms them. */
+  /** Reports that ride on the next poll. They come back here if it fails. */
   #reports: Report[] = [];
   /** Kept until its poll is answered, so that what an aborted poll claimed can still be collected. */
   #claimId = randomId();
@@ -46,6 +52,7 @@ class Worker {
   readonly #giveUp = new AbortController();
   #stopping = false;
   #registered = false;
+  #unhealthy: string | undefined;
   /** Set while the loop waits for room, which is when no poll is out. */
   #wake: (() => void) | undefined;
 
@@ -87,7 +94,7 @@ class Worker {
       this.stop();
       throw error;
     } finally {
-      for (const report of this.#reports.splice(0)) this.#track(this.#finish(report));
+      this.#sendReports();
       while (this.#unsettled.size > 0) await Promise.all(this.#unsettled);
       await this.#leave();
     }
@@ -102,11 +109,33 @@ class Worker {
         this.#wake = undefined;
         continue;
       }
+      const unhealthy = this.#options.health && (await this.#checkHealth());
       // The first poll does not wait, so that a bad name or token shows at once.
-      const tasks = await this.#poll({ maxTasks, waitSecs: this.#registered ? 25 : 0 }, signal);
+      const waitSecs = !this.#registered ? 0 : unhealthy ? UNHEALTHY_WAIT_SECS : 25;
+      const tasks = await this.#poll({ maxTasks, waitSecs, unhealthy }, signal);
       for (const task of tasks) this.#start(task);
       if (this.#options.once && tasks.length > 0) return this.drain();
     }
+  }
+
+  async #checkHealth(): Promise<string | undefined> {
+    const slow = setTimeout(() => this.#sendReports(), REPORT_DELAY_MS);
+    const given = await (async () => this.#options.health!())().catch(String);
+    clearTimeout(slow);
+    // Well inside the limit, since the server's refusal of a reason would end the bot.
+    const reason =
+      given
+        ?.replace(/\p{Cc}+/gu, " ")
+        .trim()
+        .slice(0, LIMITS.textChars / 2)
+        .replace(/\p{Cs}/gu, "") || undefined;
+    if (reason !== this.#unhealthy && !this.#draining.signal.aborted)
+      this.#warn(reason ? `Unhealthy: ${reason}` : "Healthy again.");
+    return (this.#unhealthy = reason);
+  }
+
+  #sendReports(): void {
+    for (const report of this.#reports.splice(0)) this.#track(this.#finish(report));
   }
 
   #isFull(): boolean {
@@ -116,17 +145,18 @@ class Worker {
 
   /** Returns no tasks if the signal cuts it short. */
   async #poll(request: Partial<PollInput>, signal: AbortSignal): Promise<LeasedTask[]> {
-    const finished = this.#reports;
+    // Taken out, so that a slow health check does not send them a second time.
+    const finished = this.#reports.splice(0);
     let reply: PollReply;
     try {
       const poll = { ...this.#identity, ...request, claimId: this.#claimId, finished };
       reply = await this.#client.poll(poll, { signal, retrySecs: Infinity });
     } catch (error) {
+      this.#reports.push(...finished);
       if (signal.aborted) return [];
       throw error;
     }
     this.#claimId = randomId();
-    this.#reports = [];
     for (const { accepted, code } of reply.finished)
       if (!accepted) this.#warn(`A result was refused: ${code}.`);
     if (!this.#registered) this.#options.onReady?.();
@@ -145,7 +175,13 @@ class Worker {
     if (this.#stopping) return this.#track(this.#release(task));
     const attempt = new Attempt(task);
     this.#running.add(attempt);
-    const running = attempt.run(this.#client, this.#handler, this.#giveUp.signal, this.#warn);
+    // The machine may have fallen sick while the poll waited.
+    const handleIfHealthy: TaskHandler = async (task, context) => {
+      if (await this.#checkHealth()) attempt.stop("released");
+      return context.signal.aborted ? { outcome: "bot_error" } : this.#handler(task, context);
+    };
+    const handler = this.#options.health ? handleIfHealthy : this.#handler;
+    const running = attempt.run(this.#client, handler, this.#giveUp.signal, this.#warn);
     this.#track(running.then((end) => this.#settle(attempt, end)));
   }
 

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { farmOn, gate, useFarm } from "../cli/farm.ts";
 import { freePort } from "../support/network.ts";
@@ -51,13 +51,27 @@ test.each([
   expect(await outputOf(task.id)).toContain(message);
 });
 
-test("blames the machine when it cannot make a directory", async () => {
-  const { startBot, submit, client } = newFarm();
-  const { workDir } = await startBot();
-  rmSync(workDir, { recursive: true });
-  writeFileSync(workDir, "");
-  const task = await client.waitForTask(await submit({ ...command("true"), maxAttempts: 1 }));
-  expect(task).toMatchObject({ state: "failed", reason: "bot_error" });
+test("masks the secrets of the task and its own, in the output and in the result", async () => {
+  const { startBot, submit, client, outputOf } = newFarm();
+  await startBot("worker", [], { env: { DEPLOY_KEY: "first line\nsecond line\n" } });
+  const env = { db_password: "it's secret", SHORT_TOKEN: "yes", PLAIN: "plain text" };
+  const script = `printf "it's s"; sleep 0.1; echo ecret $SHORT_TOKEN $PLAIN
+    echo "$DEPLOY_KEY" | sed -n "/./s/^/> /p"; set -x; : "$db_password"`;
+  const printing = await submit({ payload: { command: ["bash", "-c", script], env } });
+  const missing = await submit({ payload: { command: [env.db_password], env } });
+  expect((await client.waitForTask(missing)).result).toMatchObject({
+    error: expect.stringContaining('"***"'),
+  });
+  expect(await outputOf(printing)).toBe("*** yes plain text\n> ***\n> ***\n+ : '***'\n");
+});
+
+test("refuses a grace period above its lease, and shortens the default one", async () => {
+  const { start } = newFarm();
+  expect(await start(["bot", "--grace", "1m"]).ended).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("--grace (60s) must not be above --lease (30s)"),
+  });
+  await start(["bot", "--lease", "5"]).prints(" is ready ");
 });
 
 test("a cancel ends the whole process tree", async () => {
@@ -73,14 +87,15 @@ test("a cancel ends the whole process tree", async () => {
   expect(pidsIn(await outputOf(id)).filter(isAlive)).toEqual([]);
 });
 
-test("a bot that is killed leaves neither its command nor its directory behind", async () => {
-  const { startBot, submit, printed, outputOf } = newFarm();
+test("a bot that is killed leaves neither its processes nor its directory behind", async () => {
+  const { startBot, submit, outputOf } = newFarm();
   const bot = await startBot();
-  const id = await submit(command("sleep 120 & echo pid $!; wait"));
-  await printed(id, "\n");
-  bot.child.kill("SIGKILL");
+  const inOwnGroup = `bash -c 'set -m; sleep 120 & echo pid $!'`;
+  const id = await submit(command(`mkdir -p a/b; chmod 500 a; ${inOwnGroup}\n${FAMILY.script}`));
+  await eventually(async () => expect(pidsIn(await outputOf(id))).toHaveLength(FAMILY.size + 1));
   const pids = pidsIn(await outputOf(id));
-  await eventually(() => expect([pids.map(isAlive), readdirSync(bot.workDir)]).toEqual([[false], []]));
+  bot.child.kill("SIGKILL");
+  await eventually(() => expect([pids.filter(isAlive), readdirSync(bot.workDir)]).toEqual([[], []]));
 });
 
 test("keeps the start and the end of a flood of output", async () => {
@@ -145,15 +160,6 @@ test("a second signal stops the task and gives it back, with no attempt spent", 
   await bot.signalTwice();
   expect(await client.getTask(id)).toMatchObject({ state: "queued", attempts: [] });
   expect(pids.map(isAlive)).toEqual([false]);
-});
-
-test("of two bots with one name, the older exits and says why", async () => {
-  const { startBot, submit } = newFarm();
-  const older = await startBot("twin");
-  await startBot("twin");
-  await submit(command("true"));
-  const stderr = 'muster: Another bot has started as "twin". Give each its own --name.\n';
-  expect(await older.ended).toMatchObject({ code: 1, stderr });
 });
 
 test("works on through an outage longer than its lease, and reports afterwards", async () => {

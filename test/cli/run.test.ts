@@ -61,6 +61,7 @@ test.each([
   [["-d", "colour=blue", "--no-wait-for-bot", "--", "true"], "expired: no live bot matches it"],
   [["-d", "colour=blue", "--queue-timeout", "0.1s", "--", "true"], "expired"],
   [["-d", "cores>=many", "--", "true"], "cores"],
+  [["--retry-on", "always", "--", "true"], "bot_lost, bot_error, failed, timeout"],
   [["--priority", "high", "--", "true"], "from 0 to 255"],
 ])("exits with 125 and the reason when there is no code: %j", async (args, reason) => {
   const { muster } = await farmWithBot();
@@ -125,6 +126,18 @@ test("shows all of a new start after a bot gave the task back", async () => {
   await bot.signalTwice();
   await startBot("a-spare-with-a-long-name");
   expect(await run.ended).toMatchObject({ code: 0, stdout: "on worker\non a-spare-with-a-long-name\n" });
+});
+
+test.each([
+  [["--retry-on", "Bot-Lost, failed"], "failed"],
+  [["--bot-error-exit-codes", "69,75"], "bot_error"],
+])("%j earns a command that exits with 75 another attempt", async (flags, outcome) => {
+  const { muster, client, pool } = await farmWithBot();
+  const script = "[ $MUSTER_ATTEMPT = 2 ] || exit 75";
+  expect((await muster("run", ...flags, "--", "sh", "-c", script)).code).toBe(0);
+  expect((await client.listTasks({ pool })).items).toMatchObject([
+    { attempts: [{ outcome }, { outcome: "succeeded" }] },
+  ]);
 });
 
 test("--reuse skips a command that has succeeded", async () => {

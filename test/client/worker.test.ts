@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { connect, type TaskHandler, work, type WorkOptions } from "../../src/client/index.ts";
 import { nodeTransport } from "../../src/client/node-transport.ts";
+import { eventually } from "../bot/processes.ts";
 import { useFarm } from "../cli/farm.ts";
 
 const newFarm = useFarm();
@@ -59,6 +60,23 @@ test("many tasks side by side each run once, within the capacity", async () => {
   for (const { id } of tasks) expect((await client.waitForTask(id)).state).toBe("succeeded");
   expect(seen.sort()).toEqual(tasks.map(({ id }) => id).sort());
   expect(load.most).toBe(20);
+});
+
+test("a health check that throws is a reason, whatever its text", async () => {
+  const health = () => Promise.reject(new Error(`no\0 ${"😀".repeat(2000)}`));
+  const { client, pool } = startWorker(() => {}, { health });
+  await eventually(async () =>
+    expect((await client.getBot("b", { pool })).unhealthy).toMatch(/^Error: no +😀/),
+  );
+});
+
+test("a result does not wait for a slow health check", async () => {
+  let check: Promise<undefined> | undefined;
+  let endCheck = () => {};
+  const handler = () => void (check = new Promise((resolve) => (endCheck = () => resolve(undefined))));
+  const { client, submit } = startWorker(handler, { health: () => check });
+  expect((await client.waitForTask(await submit())).state).toBe("succeeded");
+  endCheck();
 });
 
 test("heartbeats keep a task that outlasts its lease", async () => {

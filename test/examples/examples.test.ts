@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { eventually, isAlive, scratchDirectory } from "../bot/processes.ts";
+import { startGateway } from "../client/gateway.ts";
 import { launch, useFarm } from "../cli/farm.ts";
 import { BIN } from "../cli/bin.ts";
 
@@ -41,6 +42,17 @@ describe.each(["bot.sh", "bot.py"])("%s", (file) => {
       result: { exitCode: expect.any(Number) },
     });
     expect(isAlive(Number(readFileSync(pidFile, "utf8")))).toBe(false);
+  });
+
+  test("rides out a 429, spares loopback its proxy, and stops a script at its first failure", async () => {
+    const { server, env, submit, client } = newFarm();
+    const [gateway, proxy] = [await startGateway(server.url), await startGateway(server.url)];
+    gateway.refuseFirst(429);
+    const route = { MUSTER_URL: `http://${gateway.address}`, http_proxy: `http://${proxy.address}` };
+    launch(`examples/${file}`, [], { env: { ...env, ...route, TMPDIR: scratchDirectory() } });
+    const id = await submit({ payload: { command: "false\necho passed" } });
+    expect(await client.waitForTask(id)).toMatchObject({ state: "failed", result: { exitCode: 1 } });
+    expect(proxy.seen).toEqual([]);
   });
 
   test("exits on a bad token", async () => {

@@ -22,6 +22,8 @@ export interface BotCommandOptions {
   role?: BotRole;
   once?: boolean;
   workDir: string;
+  minFree?: number;
+  health?: string;
   grace: number;
   lease: number;
 }
@@ -58,6 +60,8 @@ export async function bot(options: BotCommandOptions): Promise<void> {
     ...{ bot: name, pool, dimensions, capacity, onlyFor, role, once, workDir },
     graceSecs: options.grace,
     leaseSecs: options.lease,
+    minFreeBytes: options.minFree,
+    healthCommand: options.health,
     drain: drain.signal,
     signal: stop.signal,
     onReady: () => log(`${name} is ready in pool ${pool} at ${client.url}, with ${formatPairs(dimensions)}`),

@@ -21,6 +21,8 @@ export interface RunOptions {
   idleTimeout?: number;
   queueTimeout?: number;
   maxAttempts?: number;
+  retryOn?: TaskInput["retryOn"];
+  botErrorExitCodes?: number[];
   waitForBot: boolean;
   concurrency?: string;
   supersede?: "none" | "waiting" | "all";
@@ -36,10 +38,17 @@ function taskFor(command: string[], options: RunOptions): TaskInput {
     name: options.name ?? command[0]!.split("/").at(-1)!.slice(0, 100),
     tags: options.tag,
     dimensions: options.dimension,
+    retryOn: options.retryOn,
     timeoutSecs: options.timeout,
     queueTimeoutSecs: options.queueTimeout,
     concurrency: options.concurrency === undefined ? undefined : { key: options.concurrency, supersede },
-    payload: { command, env, cwd, idleTimeoutSecs: options.idleTimeout },
+    payload: {
+      command,
+      env,
+      cwd,
+      idleTimeoutSecs: options.idleTimeout,
+      botErrorExitCodes: options.botErrorExitCodes,
+    },
   };
 }
 

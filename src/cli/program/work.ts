@@ -1,7 +1,7 @@
-import { tmpdir } from "node:os";
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
+import type { RetryCause } from "../../protocol/task-request.ts";
+import { declareBot } from "./bot.ts";
 import {
-  dimension,
   dimensionOption,
   duration,
   examples,
@@ -14,6 +14,14 @@ import {
   variable,
   wholeNumber,
 } from "./values.ts";
+
+/** Reads a comma-separated list, or a repeated flag, with the reader of one item. */
+const listOf =
+  <T>(read: (text: string) => T) =>
+  (text: string, earlier: T[] = []): T[] => [...earlier, ...list(text).map(read)];
+
+const retryCause = (text: string): RetryCause =>
+  oneOf<RetryCause>(["bot_lost", "bot_error", "failed", "timeout"])(text.replaceAll("-", "_"));
 
 function declareRun(program: Command): void {
   program
@@ -39,7 +47,17 @@ function declareRun(program: Command): void {
     .option("--idle-timeout <time>", "the longest that it may print nothing", duration)
     .option("--queue-timeout <time>", "the longest wait for a bot (default: 1d)", duration)
     .option("--no-wait-for-bot", "give up at once if no live bot matches")
-    .option("--max-attempts <count>", "attempts in all, if bots fail (default: 3)", wholeNumber(1, 1000))
+    .option("--max-attempts <count>", "attempts in all (default: 3)", wholeNumber(1, 1000))
+    .option(
+      "--retry-on <endings>",
+      "which earn another attempt, also failed or timeout (default: bot_lost,bot_error)",
+      listOf(retryCause),
+    )
+    .option(
+      "--bot-error-exit-codes <codes>",
+      "with which the command blames the machine",
+      listOf(wholeNumber(1, 255)),
+    )
     .option("--concurrency <key>", "run one at a time among the tasks with this key")
     .option(
       "--supersede <which>",
@@ -60,43 +78,6 @@ function declareRun(program: Command): void {
       if (options.supersede && !options.concurrency) command.error("error: --supersede needs --concurrency");
       await (await import("../commands/run.ts")).run(words, options);
     });
-}
-
-function declareBot(program: Command): void {
-  program
-    .command("bot")
-    .summary("make this machine a bot that runs commands")
-    .description(
-      "Run the commands of the tasks that this machine matches. A task can do whatever this user can. " +
-        "A first Ctrl-C or SIGTERM lets running tasks finish; a second stops them and gives them back.",
-    )
-    .addOption(new Option("--name <name>", "unique in the pool (default: the host name)").env("MUSTER_BOT"))
-    .addOption(poolOption())
-    .option(
-      "-d, --dimension <key=value>",
-      "something that it has, beyond what it detects; repeatable",
-      dimension,
-    )
-    .option("--capacity <cost>", "the total cost to run side by side (default: one task)", positiveNumber)
-    .option("--only-for <keys>", "take only tasks that need one of these dimension keys", list)
-    .option(
-      "--role <role>",
-      "execution (default), control or hybrid",
-      oneOf(["execution", "control", "hybrid"]),
-    )
-    .option("--once", "run one task, then leave")
-    .option("--work-dir <path>", "where each task's directory is made", tmpdir())
-    .option("--grace <time>", "from SIGTERM to SIGKILL when a task is stopped", duration, 10)
-    .option("--lease <time>", "how soon its tasks are retried if it goes silent", duration, 30)
-    .addHelpText(
-      "after",
-      examples(
-        "muster bot",
-        "muster bot --pool ci --capacity 4 -d docker=yes",
-        "muster bot --once -d gpu=a100 --only-for gpu; poweroff",
-      ),
-    )
-    .action(async (options) => (await import("../commands/bot.ts")).bot(options));
 }
 
 export function declareWorkCommands(program: Command): void {
