@@ -1,8 +1,8 @@
 const MASK = Buffer.from("***");
 /** Masking a shorter value, such as `true`, would riddle the output and give the value away. */
 const SHORTEST = 6;
-/** The most bytes that the search jumps at once, which a byte can count. */
-const WIDEST_WINDOW = 255;
+const SAMPLE_BYTES = 4;
+const LONGEST_STRIDE = 64;
 
 /** The values of the variables whose names say that they are secret. */
 export const secretValues = (env: Record<string, string | undefined>): string[] =>
@@ -18,7 +18,10 @@ function spellingsOf(value: string): string[] {
     .flatMap((text) => [text, text.replaceAll("'", "'\\''"), JSON.stringify(text).slice(1, -1)]);
 }
 
-const pairAt = (bytes: Uint8Array, at: number): number => (bytes[at]! << 8) | bytes[at + 1]!;
+const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+/** Four bytes, hashed to 16 bits. */
+const sampleAt = (view: DataView, at: number): number =>
+  Math.imul(view.getInt32(at, true), 0x9e3779b1) >>> 16;
 
 /** How many bytes of `secret` stand in `data` from `start` on. */
 function agreeing(secret: Uint8Array, data: Uint8Array, start: number): number {
@@ -28,40 +31,41 @@ function agreeing(secret: Uint8Array, data: Uint8Array, start: number): number {
   return count;
 }
 
-/** Finds any number of values in one pass that skips most bytes, by Wu and Manber's method. */
+/**
+ * Finds any number of values in one pass. It samples the data at a stride short enough to hit every
+ * secret, and looks closer only where a sample could be part of one.
+ */
 export class Secrets {
   /** By first byte, the longest first. */
   readonly #startingWith: Uint8Array[][] = Array.from({ length: 256 }, () => []);
-  /** By the last two bytes of the window, how far it can move without passing a secret's start. */
-  readonly #jumps = new Uint8Array(2 ** 16);
-  readonly #window: number;
+  readonly #suspectSamples = new Uint8Array(2 ** 16);
+  readonly #stride: number;
   readonly #longest: number;
 
   constructor(values: string[]) {
     const secrets = Array.from(new Set(values.flatMap(spellingsOf)), (text) => Buffer.from(text));
     secrets.sort((left, right) => right.length - left.length);
     this.#longest = secrets[0]?.length ?? 0;
-    this.#window = Math.min(secrets.at(-1)?.length ?? Infinity, WIDEST_WINDOW);
-    this.#jumps.fill(this.#window - 1);
-    for (const secret of secrets) this.#startingWith[secret[0]!]!.push(secret);
-    for (let at = 0; at + 2 <= this.#window; at++)
-      for (const secret of secrets) this.#jumps[pairAt(secret, at)] = this.#window - 2 - at;
+    this.#stride = Math.min((secrets.at(-1)?.length ?? Infinity) - SAMPLE_BYTES + 1, LONGEST_STRIDE);
+    for (const secret of secrets) {
+      this.#startingWith[secret[0]!]!.push(secret);
+      const view = viewOf(secret);
+      for (let at = 0; at < this.#stride; at++) this.#suspectSamples[sampleAt(view, at)] = 1;
+    }
   }
 
   /** Calls `found` for the longest secret at each start before `before`, in order. */
   find(data: Uint8Array, before: number, found: (start: number, end: number) => void): void {
-    const jumps = this.#jumps;
-    const lastPair = this.#window - 2;
-    const end = Math.min(before, data.length - this.#window + 1);
-    for (let start = 0; start < end;) {
-      const jump = jumps[pairAt(data, start + lastPair)]!;
-      if (jump === 0) {
-        const secret = this.#startingWith[data[start]!]!.find(
-          (it) => agreeing(it, data, start) === it.length,
-        );
-        if (secret) found(start, start + secret.length);
+    const view = viewOf(data);
+    const suspect = this.#suspectSamples;
+    const stride = this.#stride;
+    const last = data.length - SAMPLE_BYTES;
+    for (let at = stride - 1; at <= last; at += stride) {
+      if (suspect[sampleAt(view, at)] === 0) continue;
+      for (let start = at - stride + 1; start <= at && start < before; start++) {
+        const length = this.#lengthAt(data, start);
+        if (length > 0) found(start, start + length);
       }
-      start += jump || 1;
     }
   }
 
@@ -81,6 +85,12 @@ export class Secrets {
     masker.write(text);
     masker.end();
     return Buffer.concat(pieces).toString();
+  }
+
+  #lengthAt(data: Uint8Array, start: number): number {
+    for (const secret of this.#startingWith[data[start]!]!)
+      if (agreeing(secret, data, start) === secret.length) return secret.length;
+    return 0;
   }
 }
 
