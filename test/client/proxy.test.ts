@@ -66,6 +66,19 @@ test("a bot and `muster run` work through http_proxy", async () => {
   }
 });
 
+test("events stream through a proxy, and end with their signal", async () => {
+  const { server, pool, submit } = newFarm();
+  vi.stubEnv("http_proxy", (await startGateway(server.url)).address);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const stop = new AbortController();
+  const client = connect({ url: "http://muster.test", token: server.token });
+  const events = client.events({ pool }, { signal: stop.signal, onOpen: () => void submit() });
+  expect((await events.next()).value).toMatchObject({ data: { state: "queued" } });
+  const next = events.next();
+  stop.abort();
+  await expect(next).rejects.toMatchObject({ name: "AbortError" });
+});
+
 test("https_proxy gets a tunnel, and the certificate is still checked", async () => {
   const pem = `${scratchDirectory()}/muster.pem`;
   const request = `req -x509 -nodes -newkey rsa:2048 -subj /CN=muster.test -out ${pem} -keyout ${pem}`;
