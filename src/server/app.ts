@@ -28,18 +28,19 @@ function noSuchRoute({ method, url }: FastifyRequest): Problem {
   return new Problem("not_found", `There is no route ${method} ${show(path)}: ${fix}`);
 }
 
-let openApi: string | undefined;
+let openApi: Buffer | undefined;
 
 async function addDocs(app: FastifyInstance): Promise<void> {
-  const text = (openApi ??= openApiText());
-  app.get("/openapi.json", (_request, reply) => reply.type(JSON_TYPE).send(text));
-  await app.register(swagger, { mode: "static", specification: { document: JSON.parse(text) } });
+  // As bytes, which all its readers share.
+  const bytes = (openApi ??= Buffer.from(openApiText()));
+  app.get("/openapi.json", (_request, reply) => reply.type(JSON_TYPE).send(bytes));
+  await app.register(swagger, { mode: "static", specification: { document: JSON.parse(String(bytes)) } });
   await app.register(swaggerUi, { routePrefix: DOCS, theme: { title: "Muster API" } });
 }
 
 /** The HTTP application, not yet listening. */
 export async function buildApp(services: Services, tls?: Tls): Promise<FastifyInstance> {
-  const { requestMs } = services.load.limits;
+  const { requestMs, slowReaderMs } = services.load.limits;
   const timeouts = {
     requestTimeout: requestMs,
     headersTimeout: requestMs / 4,
@@ -72,7 +73,11 @@ export async function buildApp(services: Services, tls?: Tls): Promise<FastifyIn
   });
 
   for (const route of ROUTES) addRoute(app, route, services);
-  await addDocs(app);
-  await app.register(serveDashboard);
+  await app.register(async (files) => {
+    // These are shared or read from disk in pieces, so it is enough to drop a reader that stalls.
+    files.addHook("onRequest", async (_request, reply) => void reply.raw.setTimeout(slowReaderMs));
+    await addDocs(files);
+    await files.register(serveDashboard);
+  });
   return app;
 }

@@ -1,9 +1,9 @@
-import type { IncomingMessage } from "node:http";
 import { LIMITS } from "../protocol/limits.ts";
 import { Problem } from "../protocol/problem.ts";
-import type { Load } from "./load.ts";
+import type { Call } from "./call.ts";
+import { pastShare } from "./load.ts";
 
-/** A body this small is always read, so that heartbeats and finishes get through an overload. */
+/** A body this small is always read, whatever else its token holds. */
 const SMALL_BYTES = 4096;
 
 const tooLarge = (): Problem =>
@@ -13,14 +13,14 @@ const tooLarge = (): Problem =>
   );
 
 /** Reads a body whatever its type. After a refusal the rest is discarded, so the sender still gets the reply. */
-export function readBytes(request: IncomingMessage, load: Load): Promise<Buffer> {
+export function readBytes(call: Call): Promise<Buffer> {
+  const request = call.request.raw;
   if (Number(request.headers["content-length"]) > LIMITS.bodyBytes) throw tooLarge();
   return new Promise((resolve, reject) => {
     let chunks: Buffer[] | undefined = [];
     let size = 0;
     const settle = (refusal?: Problem): void => {
       if (!chunks) return;
-      load.arrivingBytes -= size;
       if (refusal) reject(refusal);
       else resolve(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks, size));
       chunks = undefined;
@@ -32,10 +32,11 @@ export function readBytes(request: IncomingMessage, load: Load): Promise<Buffer>
       if (!chunks) return;
       chunks.push(chunk);
       size += chunk.length;
-      load.arrivingBytes += chunk.length;
       if (size <= SMALL_BYTES) return;
-      const refusal = size > LIMITS.bodyBytes ? tooLarge() : load.bytesRefusal();
-      if (refusal) settle(refusal);
+      // Revoking a token frees what its stalled uploads hold.
+      if (size - chunk.length <= SMALL_BYTES) call.onGone(cutOff);
+      if (size > LIMITS.bodyBytes) settle(tooLarge());
+      else if (!call.tryToHold(size)) settle(pastShare());
     });
     request.on("end", settle);
     request.on("close", cutOff);

@@ -14,9 +14,10 @@ import type { RedisConnection } from "../store/connection.ts";
 import type { TokenStore } from "../store/tokens.ts";
 import { checkPool, mayUsePool } from "./access.ts";
 import type { Authenticator, Grant } from "./authenticator.ts";
-import type { Load } from "./load.ts";
+import { type Load, pastShare } from "./load.ts";
 import type { Metrics } from "./metrics/index.ts";
 import { sendProblem } from "./problems.ts";
+import type { Hold } from "./room.ts";
 
 /** What the routes of one server share. */
 export interface Services {
@@ -40,14 +41,17 @@ export class Call<Query = unknown, Body = unknown> implements Caller {
   query!: Query;
   body!: Body;
   readonly startedMs = performance.now();
+  readonly #isUrgent: boolean;
+  #hold: Hold | undefined;
   #refused = false;
   #goneListeners: (() => void)[] | undefined;
 
-  constructor(services: Services, request: FastifyRequest, reply: FastifyReply) {
+  constructor(services: Services, request: FastifyRequest, reply: FastifyReply, isUrgent = false) {
     this.services = services;
     this.scheduler = services.scheduler;
     this.request = request;
     this.reply = reply;
+    this.#isUrgent = isUrgent;
   }
 
   get gone(): boolean {
@@ -76,6 +80,38 @@ export class Call<Query = unknown, Body = unknown> implements Caller {
     load.checkRoomToWatch();
     load.watchers++;
     return read().finally(() => load.watchers--);
+  }
+
+  /** Its part of the server's room for bytes. */
+  get hold(): Hold {
+    if (this.#hold) return this.#hold;
+    const { id = "admin", role } = this.grant ?? { id: "public" };
+    const holder = { id: this.#isUrgent ? `${id} urgent` : id, isAdmin: role === "admin" };
+    return (this.#hold = { holder, amount: 0 });
+  }
+
+  /** Counts this many bytes in place of what it held, if they fit its token's share. */
+  tryToHold(bytes: number): boolean {
+    const room = this.services.load.bytes;
+    const fits = room.fits(this.hold, bytes);
+    if (fits) room.resize(this.hold, bytes);
+    return fits;
+  }
+
+  release(): void {
+    if (this.#hold) this.services.load.bytes.resize(this.#hold, 0);
+  }
+
+  /** Runs a read that may be large, with only a few others. It must not wait for anything but Redis. */
+  async inTurn<T>(read: () => T | Promise<T>): Promise<T> {
+    const { largeReads, limits } = this.services.load;
+    const turn = { holder: this.hold.holder, amount: 0 };
+    if (!(await largeReads.waitFor(turn, 1, this, limits.roomWaitMs))) throw pastShare();
+    try {
+      return await read();
+    } finally {
+      largeReads.resize(turn, 0);
+    }
   }
 
   param(name: string): string {

@@ -1,8 +1,8 @@
-import type { ServerResponse } from "node:http";
 import type { Feed } from "../dispatch/index.ts";
 import type { FeedEvent } from "../protocol/index.ts";
 import type { Call } from "./call.ts";
 import { asProblem } from "./problems.ts";
+import { PIECE_BYTES, writePieces } from "./replies.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 
@@ -15,23 +15,21 @@ function frame(sent: FeedEvent): string {
   return frames.get(sent)!;
 }
 
-/** Waits for the reader to take what was written, and drops one that does not. */
-function drained(response: ServerResponse, patienceMs: number): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(() => response.destroy(), patienceMs);
-    const done = (): void => {
-      clearTimeout(timer);
-      response.off("drain", done).off("close", done);
-      resolve();
-    };
-    response.on("drain", done).on("close", done);
-  });
+function* piecesOf(texts: string[]): Generator<string> {
+  let piece = "";
+  for (const text of texts) {
+    piece += text;
+    if (piece.length < PIECE_BYTES) continue;
+    yield piece;
+    piece = "";
+  }
+  if (piece) yield piece;
 }
 
 /** Sends a feed as server-sent events. The next batch is pulled only once the last has been taken. */
 export async function streamEvents(call: Call, feed: Feed): Promise<void> {
   if (call.gone) return;
-  const { load, log } = call.services;
+  const { log } = call.services;
   const response = call.reply.hijack().raw;
   response.writeHead(200, {
     "content-type": "text/event-stream",
@@ -45,7 +43,9 @@ export async function streamEvents(call: Call, feed: Feed): Promise<void> {
   try {
     for await (const events of feed) {
       if (call.gone) break;
-      if (!response.write(events.map(frame).join(""))) await drained(response, load.limits.slowReaderMs);
+      const texts = events.map(frame);
+      const size = texts.reduce((sum, text) => sum + text.length, 0);
+      await writePieces(call, piecesOf(texts), size);
     }
   } catch (error) {
     // The status is already sent. The reader resumes with Last-Event-ID.

@@ -1,16 +1,22 @@
 import type { Scheduler } from "../dispatch/index.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { Problem } from "../protocol/problem.ts";
+import { Room } from "./room.ts";
 
 export interface LoadLimits {
   parkedPolls: number;
   /** Event streams, and reads that wait for a task or its output. */
   watchers: number;
+  /** Of large bodies until they are answered, and of large replies until they are taken. */
   pendingBytes: number;
   /** For a whole request to arrive. */
   requestMs: number;
-  /** For the reader of an event stream to take what it was sent. */
+  /** For a reader to take the next piece of a reply or an event stream. */
   slowReaderMs: number;
+  /** The same, while its token is short of room. */
+  crowdedReaderMs: number;
+  /** For a read to get its turn, or room for its reply. */
+  roomWaitMs: number;
 }
 
 export const DEFAULT_LOAD_LIMITS: LoadLimits = {
@@ -19,34 +25,40 @@ export const DEFAULT_LOAD_LIMITS: LoadLimits = {
   pendingBytes: LIMITS.pendingBytes,
   requestMs: 60_000,
   slowReaderMs: 30_000,
+  crowdedReaderMs: 2000,
+  roomWaitMs: 10_000,
 };
+
+/** Reads under way whose size, up to 4 MiB, is known only afterwards. */
+const LARGE_READS = 16;
 
 const overloaded = (what: string): Problem =>
   new Problem("overloaded", `This server is at its limit of ${what}: try again shortly, or add a server.`);
+
+export const pastShare = (): Problem =>
+  new Problem(
+    "overloaded",
+    "This token has used up its share of the bytes waiting for Redis or for a reader on this server: try again shortly, with fewer large requests at once.",
+  );
 
 /** What this server has taken on, and the refusals that keep its memory bounded. */
 export class Load {
   readonly limits: LoadLimits;
   readonly #scheduler: Scheduler;
-  /** Bytes of bodies that have only partly arrived. */
-  arrivingBytes = 0;
+  readonly bytes: Room;
+  readonly largeReads = new Room(LARGE_READS);
   watchers = 0;
   closing = false;
 
   constructor(scheduler: Scheduler, limits: Partial<LoadLimits> = {}) {
     this.#scheduler = scheduler;
     this.limits = { ...DEFAULT_LOAD_LIMITS, ...limits };
+    this.bytes = new Room(this.limits.pendingBytes);
   }
 
   checkOpen(): void {
     if (this.closing)
       throw new Problem("shutting_down", "This server is shutting down: send the request again.");
-  }
-
-  /** The refusal of a body, when too many bytes already wait. */
-  bytesRefusal(): Problem | undefined {
-    if (this.arrivingBytes + this.#scheduler.pendingBytes <= this.limits.pendingBytes) return undefined;
-    return overloaded(`${this.limits.pendingBytes} bytes waiting for Redis`);
   }
 
   checkRoomToPark(): void {

@@ -6,6 +6,7 @@ import { invalidToken } from "./authenticator.ts";
 import { decodeText, readBytes } from "./body.ts";
 import { Call, type Services } from "./call.ts";
 import { asProblem, sendProblem } from "./problems.ts";
+import { encode, type Encoded, readWithinShare, sendReply } from "./replies.ts";
 
 export interface ReplyDoc {
   description: string;
@@ -34,16 +35,16 @@ export interface Route<Query = unknown, Body = unknown> {
   errors?: ProblemCode[];
   /** Called for every task, so its schema is compiled. */
   hot?: boolean;
-  /** It lets running work end, so it is served even in an overload. */
+  /** It lets running work end, so it has a share of bytes apart from its token's other requests. */
   urgent?: boolean;
   /** Makes it an operator's action, logged with these fields and the token's name. Never a secret. */
   audit?(call: Call<Query, Body>, answer: never): object;
-  /** A string is sent as it is, as JSON unless the handler sets another type. */
+  /** A string is sent as it is, as JSON unless the handler sets another type. A GET may be run twice. */
   handle(call: Call<Query, Body>): unknown;
 }
 
 export const RAW_BODY = z.instanceof(Buffer);
-export const JSON_TYPE = "application/json; charset=utf-8";
+export { JSON_TYPE } from "./replies.ts";
 export const TEXT_TYPE = "text/plain; charset=utf-8";
 
 export const route = <Query, Body>(definition: Route<Query, Body>): Route => definition as Route;
@@ -54,11 +55,20 @@ function bodyReader({ body = NoFields, hot, method }: Route): (bytes: Buffer) =>
   return (bytes) => parseBody(schema, decodeText(bytes), method === "PATCH");
 }
 
+const isPaged = ({ replies }: Route): boolean =>
+  replies[200]?.schema instanceof z.ZodObject && "nextCursor" in replies[200].schema.shape;
+
+function reader(route: Route): (call: Call) => Promise<Encoded> {
+  const read = async (call: Call): Promise<Encoded> => encode(await route.handle(call));
+  return isPaged(route) ? (call) => call.inTurn(() => read(call)) : read;
+}
+
 /** The steps of every request, in order: the cheap refusals come before the body is read. */
 function answerer(route: Route, { authenticator, load }: Services): (call: Call) => Promise<unknown> {
   const access = accessOf(route.method, route.url);
   if (access === "public") return async (call) => route.handle(call);
   const readBody = route.method === "GET" ? undefined : bodyReader(route);
+  const read = reader(route);
 
   return async (call) => {
     const { headers, query, raw } = call.request;
@@ -66,12 +76,14 @@ function answerer(route: Route, { authenticator, load }: Services): (call: Call)
     const proof = authenticator.authenticate(headers.authorization);
     const grant = (call.grant = proof instanceof Promise ? await proof : proof);
     checkRole(grant, access);
-    const overload = route.urgent ? undefined : load.bytesRefusal();
-    if (overload) throw overload;
     if (route.query || raw.url!.includes("?")) call.query = parse(route.query ?? NoQuery, query, "The query");
-    if (readBody) call.body = readBody(await readBytes(raw, load));
     if (grant.revoked) throw invalidToken();
     if (grant.id !== undefined) grant.waits.add(call);
+    if (!readBody) return readWithinShare(call, read);
+    call.body = readBody(await readBytes(call));
+    if (grant.revoked) throw invalidToken();
+    // Parked polls have a limit of their own, and a fleet's must not use up the share of its one token.
+    if ((call.body as { waitSecs?: number }).waitSecs) call.release();
     return route.handle(call);
   };
 }
@@ -87,7 +99,8 @@ export function addRoute(app: FastifyInstance, route: Route, services: Services)
     const { reply, grant } = call;
     if (grant?.id !== undefined) grant.waits.delete(call);
     if (load.closing && !reply.sent) reply.header("connection", "close");
-    if (!reply.sent) send();
+    if (reply.sent) call.release();
+    else send();
     tally.count(reply.statusCode, call.startedMs);
     // The pattern stands in for the URL, which may hold a lease.
     if (log.isLevelEnabled("debug"))
@@ -95,17 +108,16 @@ export function addRoute(app: FastifyInstance, route: Route, services: Services)
   }
 
   function succeed(call: Call, body: unknown): void {
-    const { reply, grant } = call;
+    const { grant } = call;
     if (route.audit)
       log.info({ token: grant.name, tokenId: grant.id, ...route.audit(call, body as never) }, route.id);
-    conclude(call, () => {
-      if (typeof body === "string" && !reply.hasHeader("content-type")) reply.type(JSON_TYPE);
-      void reply.send(body);
-    });
+    const encoded = encode(body);
+    conclude(call, () => sendReply(call, encoded));
   }
 
   function fail(call: Call, error: unknown): void {
     const problem = asProblem(error, name, log);
+    call.release();
     conclude(call, () => sendProblem(call.reply, problem));
   }
 
@@ -114,11 +126,10 @@ export function addRoute(app: FastifyInstance, route: Route, services: Services)
     url: route.url,
     exposeHeadRoute: accessOf(route.method, route.url) === "public",
     handler(request, reply) {
-      const call = new Call(services, request, reply.code(status));
-      answer(call).then(
-        (body) => succeed(call, body),
-        (error) => fail(call, error),
-      );
+      const call = new Call(services, request, reply.code(status), route.urgent);
+      answer(call)
+        .then((body) => succeed(call, body))
+        .catch((error) => fail(call, error));
     },
   });
 }

@@ -46,18 +46,6 @@ describe("overload", () => {
       (await muster.post("/v1/tasks", large)).status,
     ]).toEqual([201, 200, 201]);
   });
-
-  test("half-sent bodies count as waiting bytes until their connection closes", async () => {
-    const muster = await ownMuster({ limits: { pendingBytes: 300_000 } });
-    const submit = async () => (await muster.post("/v1/tasks/dry-run", " ".repeat(200_000))).status;
-    const { socket } = await rawConnection(
-      muster.url,
-      requestHead("POST /v1/tasks", muster.token, "Content-Length: 999999") + " ".repeat(200_000),
-    );
-    await expect.poll(submit, patiently).toBe(503);
-    socket.destroy();
-    await expect.poll(submit, patiently).toBe(200);
-  });
 });
 
 describe("a slow client", () => {

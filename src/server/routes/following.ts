@@ -1,6 +1,7 @@
-import { followEvents, readOutput } from "../../dispatch/index.ts";
+import { followEvents } from "../../dispatch/index.ts";
 import { EventsQuery, ReadOutputQuery } from "../../protocol/index.ts";
 import { streamEvents } from "../event-stream.ts";
+import { followOutput } from "../output-waits.ts";
 import { route, TEXT_TYPE } from "../route.ts";
 
 export const followingRoutes = [
@@ -23,10 +24,7 @@ export const followingRoutes = [
       },
     },
     async handle(call) {
-      const { query, scheduler } = call;
-      const output = await call.watching(query.waitSecs, () =>
-        readOutput(scheduler, call.task(), query, call),
-      );
+      const output = await call.watching(call.query.waitSecs, () => followOutput(call));
       call.reply.headers({
         "content-type": TEXT_TYPE,
         "x-content-type-options": "nosniff",
