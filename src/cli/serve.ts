@@ -65,7 +65,12 @@ const stopSignal = (): Promise<string> =>
 /** Runs the server until a signal asks it to stop. */
 export async function serve(options: ServeOptions): Promise<void> {
   const { port, host, prefix, dataDir, minReplicas, allowVolatileRedis: allowVolatile } = options;
-  const log = pino({ level: options.logLevel }, destination({ dest: process.stderr.fd, sync: true }));
+  // The log may be on a disk that fills up. Its lines then wait, up to this many bytes.
+  const lines = destination({ dest: process.stderr.fd, sync: true, maxLength: 2 ** 20 }).on(
+    "error",
+    () => {},
+  );
+  const log = pino({ level: options.logLevel }, lines);
   const tls = readTls(options);
   const admin = loadAdminToken(dataDir);
   const stopped = stopSignal();
@@ -78,7 +83,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       cleanUps.push(() => privateRedis.stop());
       redisUrl = privateRedis.url;
     }
-    const redis = await connectRedis({ url: redisUrl, minReplicas, allowVolatile, log });
+    const redis = await connectRedis({ url: redisUrl, prefix, minReplicas, allowVolatile, log });
     cleanUps.push(() => redis.close());
 
     const server = await startServer({ port, host, redis, prefix, adminToken: admin.token, log, tls }).catch(

@@ -1,10 +1,11 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Cluster, Redis } from "ioredis";
 import type { Logger } from "pino";
-import { type Client, createClient, open, primariesOf, whenReconnected } from "./redis-clients.ts";
-import { countReplicas, type Durability, findHazard, readInfo } from "./redis-safety.ts";
+import { addressOf, type Client, createClient, open, primariesOf, whenReconnected } from "./redis-clients.ts";
+import { type Durability, findHazard, readInfo } from "./redis-safety.ts";
+import { RedisTls } from "./redis-tls.ts";
 import { parseRedisUrl, type RedisTarget } from "./redis-url.ts";
 import { replicaConfirmation } from "./replica-confirmation.ts";
+import { WriteWatch } from "./write-watch.ts";
 
 export interface RedisConnection {
   /** For engine calls. A command fails at once while Redis is away, and in 4 seconds at the latest. */
@@ -20,29 +21,37 @@ export interface RedisConnection {
   subscribe(channel: string, onMessage: (message: string) => void): Promise<void>;
   /** Called when `client` is ready again after a lost connection or a failover. */
   onReconnect(listener: () => void): void;
+  /** Whether every primary takes a write now, and enough replicas confirm it. */
   isReady(): Promise<boolean>;
+  /** Takes any error from Redis. A refusal of writes is logged once, with its fix, and fails `isReady`. */
+  reportError(error: unknown): void;
   close(): Promise<void>;
 }
 
 export interface ConnectOptions {
   /** A URL, or the path of a Unix socket. */
   url: string;
+  /** The start of every key and channel, which an ACL may hold Muster to. */
+  prefix?: string;
   /** 1 by default with Sentinel or Cluster, otherwise 0. */
   minReplicas?: number;
   allowVolatile?: boolean;
   log: Logger;
 }
 
-const READY_TIMEOUT_MS = 2000;
 const RESUBSCRIBE_MS = 3000;
 
-async function refuseUnsafe(reader: Client, target: RedisTarget, durability: Durability): Promise<void> {
+async function findUnsafe(
+  reader: Client,
+  target: RedisTarget,
+  durability: Durability,
+): Promise<string | undefined> {
   const inCluster = target.kind === "cluster";
   for (const node of primariesOf(reader)) {
     const hazard = findHazard(await readInfo(node), inCluster, durability);
-    const where = inCluster ? `${node.options.host}:${node.options.port}` : target.label;
-    if (hazard) throw new Error(`Redis at ${where} ${hazard}.`);
+    if (hazard) return `Redis at ${inCluster ? addressOf(node) : target.label} ${hazard}.`;
   }
+  return undefined;
 }
 
 /** One line for each outage, however many attempts it takes. Error objects may hold credentials. */
@@ -61,29 +70,28 @@ function logOutages(client: Client, target: RedisTarget, log: Logger): void {
   });
 }
 
-async function acceptsWrites(reader: Client, minReplicas: number): Promise<boolean> {
-  const infos = await Promise.all(primariesOf(reader).map((node) => readInfo(node, "replication")));
-  return infos.length > 0 && infos.every((it) => it.role === "master" && countReplicas(it) >= minReplicas);
-}
-
 export async function connectRedis(options: ConnectOptions): Promise<RedisConnection> {
   const target = parseRedisUrl(options.url);
   const { minReplicas = target.kind === "single" ? 0 : 1, allowVolatile = false } = options;
-  const clients = [createClient(target), createClient(target), createClient(target)] as const;
-  const [client, reader, subscriber] = clients;
+  const { prefix = "muster", log } = options;
+  const tls = target.tls && new RedisTls(target.tls, target.hosts);
+  const create = (): Client => createClient(target, tls);
+  const clients = [create(), create(), create(), create()] as const;
+  const [client, reader, subscriber, prober] = clients;
   const disconnect = (): void => clients.forEach((each) => each.disconnect());
 
-  try {
-    await Promise.all(clients.map(open)).catch((error: NodeJS.ErrnoException) => {
-      const cause = (error.message || error.code)?.replace(/\.$/, "");
-      throw new Error(`Cannot use Redis at ${target.label}: ${cause}.`);
+  const refusal = await Promise.all(clients.map(open))
+    .then(() => findUnsafe(reader, target, { minReplicas, allowVolatile }))
+    .catch((error: NodeJS.ErrnoException) => {
+      const cause = tls?.explainFailure() ?? (error.message || error.code)?.replace(/\.$/, "");
+      return `Cannot use Redis at ${target.label}: ${cause}.`;
     });
-    await refuseUnsafe(reader, target, { minReplicas, allowVolatile });
-  } catch (error) {
+  if (refusal) {
     disconnect();
-    throw error;
+    throw new Error(refusal);
   }
-  logOutages(client, target, options.log);
+  logOutages(client, target, log);
+  const writes = new WriteWatch(prober, { prefix, minReplicas, label: target.label, log });
 
   // A subscriber only listens, so it would never notice a dead peer. Asking again makes it time out.
   const channels = new Set<string>();
@@ -101,13 +109,11 @@ export async function connectRedis(options: ConnectOptions): Promise<RedisConnec
       await subscriber.subscribe(channel);
     },
     onReconnect: (listener) => whenReconnected(client, listener),
-    async isReady() {
-      if (client.status !== "ready") return false;
-      const answer = acceptsWrites(reader, minReplicas).catch(() => false);
-      return Promise.race([answer, sleep(READY_TIMEOUT_MS, false, { ref: false })]);
-    },
+    isReady: async () => client.status === "ready" && reader.status === "ready" && writes.areTaken(),
+    reportError: (error) => writes.report(error),
     async close() {
       clearInterval(resubscribe);
+      writes.stop();
       disconnect();
     },
   };

@@ -1,11 +1,14 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, mkdirSync, openSync, readFileSync } from "node:fs";
+import { once } from "node:events";
+import { closeSync, mkdirSync } from "node:fs";
 import type { Socket } from "node:net";
 import { totalmem } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { connectIfListening, lockDirectory } from "./directory-lock.ts";
+import { lacksSpace } from "./disk-space.ts";
+import { RedisLog } from "./redis-log.ts";
 import { findRedisProgram } from "./redis-program.ts";
 
 export interface PrivateRedis {
@@ -16,6 +19,10 @@ export interface PrivateRedis {
 
 const SOCKET_NAME = "redis.sock";
 const STOP_TIMEOUT_MS = 10_000;
+/** A Redis that stops sooner than this after its start is started again more and more slowly. */
+const STEADY_MS = 30_000;
+const LONGEST_DELAY_MS = 5000;
+const SPACE_CHECK_MS = 500;
 
 /** Half of the memory leaves room for the server, and for the copy that rewrites the append-only file. */
 function memoryCeiling(): string {
@@ -23,7 +30,7 @@ function memoryCeiling(): string {
   return process.env.MUSTER_REDIS_MAXMEMORY?.replaceAll(" ", "") || String(Math.floor(available / 2));
 }
 
-function spawnRedis(dataDir: string, logFile: string): ChildProcess {
+function spawnRedis(dataDir: string, redisLog: RedisLog): ChildProcess {
   const settings = {
     port: "0",
     unixsocket: SOCKET_NAME,
@@ -37,7 +44,7 @@ function spawnRedis(dataDir: string, logFile: string): ChildProcess {
   };
   const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]);
   const program = findRedisProgram();
-  const output = openSync(logFile, "w", 0o600);
+  const output = redisLog.open();
   // In a process group of its own, Ctrl-C does not reach it while the server still drains.
   const child = spawn(program, args, {
     cwd: dataDir,
@@ -71,7 +78,8 @@ async function finishesLoading(socket: Socket): Promise<boolean> {
 export async function startPrivateRedis(options: { dataDir: string; log: Logger }): Promise<PrivateRedis> {
   const { log } = options;
   const dataDir = resolve(options.dataDir);
-  const logFile = join(dataDir, "redis.log");
+  const redisLog = new RedisLog(join(dataDir, "redis.log"));
+  const noSpace = `there is no space left on the disk of ${dataDir}. Free some, or move the directory`;
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
   const lock = await lockDirectory(dataDir);
   const url = join(lock.socketDir, SOCKET_NAME);
@@ -79,29 +87,54 @@ export async function startPrivateRedis(options: { dataDir: string; log: Logger 
   let stopping = false;
 
   async function launch(): Promise<Socket> {
-    child = spawnRedis(dataDir, logFile);
+    child = spawnRedis(dataDir, redisLog);
     while (!hasEnded(child)) {
       const socket = await connectIfListening(url);
       if (socket && (await finishesLoading(socket))) return socket;
       await sleep(10);
     }
-    const lastWords = readFileSync(logFile, "utf8").trim().split("\n").at(-1);
-    throw new Error(`The private Redis did not start (see ${logFile}): ${lastWords}`);
+    throw new Error(`The private Redis did not start (see ${redisLog.file}): ${await whyItEnded()}`);
+  }
+
+  /** On a full disk, Redis may not get to write its last words. */
+  async function whyItEnded(): Promise<string> {
+    const lastWords = redisLog.lastWords();
+    const isFull = /No space left|quota exceeded/i.test(lastWords) || (await lacksSpace(dataDir));
+    return isFull ? noSpace : child?.signalCode ? `it was ended by ${child.signalCode}` : lastWords;
   }
 
   /** An idle connection shows when Redis ends, also one that is not this process's child. */
   const attach = async (): Promise<Socket> => (await connectIfListening(url)) ?? launch();
 
+  const pause = (ms: number): Promise<void> => sleep(ms, undefined, { ref: false });
+
   async function restartWhenGone(): Promise<void> {
+    let failures = 0;
+    let logged: string | undefined;
+    let startError: string | undefined;
     while (!stopping) {
+      const since = performance.now();
       await closed(lifeline);
+      // Its socket closes a moment before it is known how it ended.
+      if (child && !hasEnded(child)) await Promise.race([once(child, "exit"), pause(200)]);
       if (stopping) return;
-      log.error("the private Redis has stopped; starting it again");
+      if (performance.now() - since > STEADY_MS) [failures, logged] = [0, undefined];
+      const cause = startError ?? (await whyItEnded());
+      if (cause !== logged)
+        log.error(
+          { log: redisLog.file },
+          `the private Redis has stopped, and starts again once it can: ${cause}`,
+        );
+      logged = cause;
+      await pause(Math.min(250 * (2 ** failures++ - 1), LONGEST_DELAY_MS));
+      // It would start on a full disk, look ready, and stop at the first write.
+      while (!stopping && (await lacksSpace(dataDir))) await pause(SPACE_CHECK_MS);
+      if (stopping) return;
       try {
         lifeline = await (attaching = attach());
+        startError = undefined;
       } catch (error) {
-        log.error((error as Error).message);
-        await sleep(1000, undefined, { ref: false });
+        startError = (error as Error).message;
       }
     }
   }

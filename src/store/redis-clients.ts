@@ -1,5 +1,5 @@
-import { isIP } from "node:net";
-import { Cluster, Redis, type RedisOptions } from "ioredis";
+import { Cluster, Command, Redis, type RedisOptions } from "ioredis";
+import type { RedisTls } from "./redis-tls.ts";
 import type { RedisTarget } from "./redis-url.ts";
 
 export type Client = Redis | Cluster;
@@ -29,21 +29,22 @@ class RedisWithoutLateResends extends Redis {
   }
 }
 
-function createCluster({ hosts, options }: RedisTarget): Cluster {
-  return new Cluster(hosts, {
+function createCluster({ hosts, options }: RedisTarget, tls?: RedisTls): Cluster {
+  const nodes = hosts.map((node) => ({ ...node, ...tls?.forNode(node.host) }));
+  return new Cluster(nodes, {
+    ...tls?.forCluster(),
     lazyConnect: true,
     enableOfflineQueue: false,
     clusterRetryStrategy: reconnectDelay,
     slotsRefreshInterval: 2000,
     // A certificate is for a name, so names are not turned into addresses first.
     dnsLookup: (name, done) => done(null, name),
-    redisOptions: { ...everyConnection, ...options },
+    redisOptions: { ...everyConnection, ...options, ...tls?.forNode(hosts[0]!.host) },
   });
 }
 
-function createRedis({ kind, hosts, options }: RedisTarget): Redis {
+function createRedis({ kind, hosts, options }: RedisTarget, tls?: RedisTls): Redis {
   let wasReady = false;
-  const host = hosts[0]?.host;
   const address =
     kind === "sentinel"
       ? {
@@ -52,10 +53,9 @@ function createRedis({ kind, hosts, options }: RedisTarget): Redis {
           sentinelCommandTimeout: 1000,
           sentinelRetryStrategy: (attempt: number) => (wasReady ? reconnectDelay(attempt) : null),
           sentinelReconnectStrategy: () => 1000,
-          enableTLSForSentinelMode: Boolean(options.tls),
-          sentinelTLS: options.tls,
+          ...tls?.forSentinels(),
         }
-      : { ...hosts[0], tls: options.tls && { servername: host && !isIP(host) ? host : undefined } };
+      : { ...hosts[0], ...tls?.forNode(hosts[0]!.host) };
   const redis = new RedisWithoutLateResends({
     ...everyConnection,
     ...options,
@@ -70,8 +70,8 @@ function createRedis({ kind, hosts, options }: RedisTarget): Redis {
   return redis.once("ready", () => (wasReady = true));
 }
 
-export const createClient = (target: RedisTarget): Client =>
-  target.kind === "cluster" ? createCluster(target) : createRedis(target);
+export const createClient = (target: RedisTarget, tls?: RedisTls): Client =>
+  target.kind === "cluster" ? createCluster(target, tls) : createRedis(target, tls);
 
 /** Going by the slots, since ioredis's own list of primaries may hold a node that only redirected it. */
 const primaryAddresses = (cluster: Cluster): string[] => [
@@ -79,10 +79,16 @@ const primaryAddresses = (cluster: Cluster): string[] => [
 ];
 
 export function nodeAt(cluster: Cluster, address: string | undefined): Redis {
-  const node = cluster.nodes().find(({ options }) => `${options.host}:${options.port}` === address);
+  const node = cluster.nodes().find((each) => addressOf(each) === address);
   if (!node) throw new Error(`There is no connection to the Redis primary at ${address}.`);
   return node;
 }
+
+export const addressOf = ({ options }: Redis): string => `${options.host}:${options.port}`;
+
+/** The address of the primary that has this key's slot. */
+export const ownerOf = (cluster: Cluster, key: string): string | undefined =>
+  cluster.slots[new Command("get", [key]).getSlot() ?? -1]?.[0];
 
 export const primariesOf = (client: Client): Redis[] =>
   client instanceof Cluster ? primaryAddresses(client).map((address) => nodeAt(client, address)) : [client];

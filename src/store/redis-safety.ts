@@ -13,7 +13,8 @@ export async function readInfo(node: Redis, ...sections: string[]): Promise<Info
   return Object.fromEntries([...lines].map(([, name, value]) => [name, value]));
 }
 
-export const countReplicas = (info: Info): number => Number(info.connected_slaves ?? 0);
+/** Those that are syncing or frozen too: they may yet confirm, so they are no reason not to start. */
+const countReplicas = (info: Info): number => Number(info.connected_slaves ?? 0);
 
 /** Why tasks would not be safe on this primary, and what to change; undefined if they would be. */
 export function findHazard(info: Info, inCluster: boolean, durability: Durability): string | undefined {

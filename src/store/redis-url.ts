@@ -1,5 +1,4 @@
 import { homedir } from "node:os";
-import type { ConnectionOptions } from "node:tls";
 import type { RedisOptions } from "ioredis";
 
 export interface Host {
@@ -7,14 +6,21 @@ export interface Host {
   port: number;
 }
 
+const TLS_PARAMETERS = ["tlsCa", "tlsCert", "tlsKey", "tlsServerName"] as const;
+const SENTINEL_PARAMETERS = ["sentinelUsername", "sentinelPassword"];
+
+/** The paths of PEM files, and a name that the nodes' certificates are for. */
+export type TlsSettings = Partial<Record<(typeof TLS_PARAMETERS)[number], string>>;
+
 export interface RedisTarget {
   kind: "single" | "sentinel" | "cluster";
   hosts: Host[];
-  /** Credentials, database, TLS, and the socket's path or the Sentinel's name for the primary. */
+  /** Credentials, database, and the socket's path or the Sentinel's name for the primary. */
   options: Pick<
     RedisOptions,
     "path" | "name" | "db" | "username" | "password" | "sentinelUsername" | "sentinelPassword"
-  > & { tls?: ConnectionOptions };
+  >;
+  tls?: TlsSettings;
   /** The address without credentials: the only form that may be shown. */
   label: string;
 }
@@ -51,19 +57,28 @@ function parseDatabase([number = "0", ...rest]: string[]): number {
 }
 
 function parseQuery(query: string | undefined, allowed: string[]): Record<string, string> {
-  const settings = Object.fromEntries(new URLSearchParams(query?.replaceAll("+", "%2B")));
-  if (Object.keys(settings).every((name) => allowed.includes(name))) return settings;
-  refuse(allowed.length > 0 ? `takes no parameters but ${allowed.join(" and ")}` : "takes no ?parameters");
+  const settings: Record<string, string> = {};
+  for (const [written, value] of new URLSearchParams(query?.replaceAll("+", "%2B"))) {
+    const name = allowed.find((each) => each.toLowerCase() === written.trim().toLowerCase());
+    if (name) settings[name] = value;
+    else if (/^tls/i.test(written) && !allowed.includes("tlsCa"))
+      refuse("has a parameter for TLS, so it must start with rediss");
+    else
+      refuse(allowed.length > 0 ? `takes no parameters but ${allowed.join(", ")}` : "takes no ?parameters");
+  }
+  return settings;
 }
 
+export const expandHome = (path: string): string => path.trim().replace(/^~(?=\/)/, homedir());
+
 export function parseRedisUrl(text: string): RedisTarget {
-  const url = text.trim().replace(/^~(?=\/)/, homedir());
+  const url = expandHome(text);
   if (/^\.{0,2}\//.test(url)) return { kind: "single", hosts: [], options: { path: url }, label: url };
 
   const [, written = "redis", username, password, hostList = "", path = "", query] =
     URL_PARTS.exec(url) ?? refuse(`cannot be read. Use ${FORMS}`);
   if (username && password === undefined) refuse("needs its credentials as :PASSWORD@ or USER:PASSWORD@");
-  if (/sentinelPassword=.*@/.test(url)) refuse("has an @ in sentinelPassword: write it as %40");
+  if (/[?&](sentinel|tls)\w+=.*@/i.test(url)) refuse("has an @ in a parameter: write it as %40");
   const scheme = written.toLowerCase();
   const credentials = { username: decode(username), password: decode(password) };
 
@@ -85,11 +100,14 @@ export function parseRedisUrl(text: string): RedisTarget {
   const db = parseDatabase(segments);
   if (kind === "cluster" && db !== 0) refuse("names a database, but a Cluster has only one");
 
-  const sentinelLogin = parseQuery(query, name ? ["sentinelUsername", "sentinelPassword"] : []);
+  const allowed = [...(name ? SENTINEL_PARAMETERS : []), ...(secure ? TLS_PARAMETERS : [])];
+  const { sentinelUsername, sentinelPassword, ...tls } = parseQuery(query, allowed);
+  if (!tls.tlsCert !== !tls.tlsKey) refuse("needs both tlsCert and tlsKey, or neither");
   return {
     kind,
     hosts,
-    options: { ...credentials, ...sentinelLogin, name, db, tls: secure ? {} : undefined },
+    options: { ...credentials, sentinelUsername, sentinelPassword, name, db },
+    tls: secure ? tls : undefined,
     label: `${scheme}://${hostList}${path}`,
   };
 }

@@ -1,13 +1,12 @@
 import { Cluster, Command, type Redis } from "ioredis";
-import { type Client, nodeAt } from "./redis-clients.ts";
+import { type Client, nodeAt, ownerOf } from "./redis-clients.ts";
 
-const WAIT_MS = 1000;
+export const WAIT_MS = 1000;
 
 /** The connection that carries the client's writes to `key`. Cluster.wait() would pick any node. */
 function connectionFor(client: Client, key: string): Redis {
   if (!(client instanceof Cluster)) return client;
-  const [owner] = client.slots[new Command("get", [key]).getSlot() ?? -1] ?? [];
-  const node = nodeAt(client, owner);
+  const node = nodeAt(client, ownerOf(client, key));
   if (node.status !== "ready") throw new Error("The Redis primary changed before a write was confirmed.");
   return node;
 }

@@ -9,6 +9,12 @@ import { ADMIN_TOKEN, httpApi } from "./http.ts";
 
 export const silentLog = pino({ level: "silent" });
 
+/** A log whose lines can be read back. */
+export function keptLog() {
+  const lines = [];
+  return { lines, log: pino({}, { write: (line) => void lines.push(JSON.parse(line)) }) };
+}
+
 /** Stops the thing when the test ends, after all that was started later. */
 export async function forThisTest<T extends { stop(): unknown }>(starting: Promise<T>) {
   const started = await starting;

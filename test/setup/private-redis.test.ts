@@ -1,8 +1,14 @@
-import { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
+import { lacksSpace } from "../../src/store/disk-space.ts";
 import { startPrivateRedis } from "../../src/store/private-redis.ts";
-import { connect, forThisTest, silentLog, temporaryDir } from "../production/fixtures.ts";
+import { findRedisProgram } from "../../src/store/redis-program.ts";
+import { connect, forThisTest, keptLog, silentLog, temporaryDir } from "../production/fixtures.ts";
+import { until } from "../support/redis-topologies.ts";
+
+// Filling a real disk takes the right to mount one.
+vi.mock("../../src/store/disk-space.ts", { spy: true });
 
 const start = (dataDir) => forThisTest(startPrivateRedis({ dataDir, log: silentLog }));
 
@@ -58,6 +64,33 @@ test("refuses a damaged file, and says where to look", async () => {
   const dataDir = temporaryDir();
   writeFileSync(await storeOneKey(dataDir), "not a Redis file\r\n");
   await expect(start(dataDir)).rejects.toThrow(/did not start \(see .*redis\.log\).*check-aof/);
+});
+
+test("on a full disk it says so once, keeps its log, and comes back when there is space", async () => {
+  const dataDir = temporaryDir();
+  // Past this limit on a file's size, Redis's writes fail and it exits, as it does on a full disk.
+  const limited = join(dataDir, "limited-redis");
+  const script = `#!/bin/sh\ntrap '' XFSZ; ulimit -f 200; exec ${findRedisProgram()} "$@"\n`;
+  writeFileSync(limited, script, { mode: 0o755 });
+  vi.stubEnv("MUSTER_REDIS_SERVER", limited);
+  const { log, lines } = keptLog();
+  const { url } = await forThisTest(startPrivateRedis({ dataDir, log }));
+  const { client, isReady } = await connect(url);
+  const starts = () => readFileSync(join(dataDir, "redis.log"), "utf8").match(/Server initialized/g)!.length;
+  await client.set("kept", "yes");
+
+  vi.mocked(lacksSpace).mockClear().mockResolvedValue(true);
+  await expect(client.set("large", "x".repeat(300_000))).rejects.toThrow();
+  await until("it has looked for space again", () => vi.mocked(lacksSpace).mock.calls.length > 2);
+  expect([await isReady(), starts()]).toEqual([false, 1]);
+
+  vi.mocked(lacksSpace).mockReset();
+  await until("it is ready", isReady);
+  expect([await client.get("kept"), starts()]).toEqual(["yes", 2]);
+  expect(lines).toMatchObject([{ msg: expect.stringMatching(/no space left on the disk of .*Free some/) }]);
+
+  await client.set("large", "x".repeat(300_000)).catch(() => {});
+  await until("another cause is logged", () => /writing to the AOF file/.test(lines[1].msg));
 });
 
 test("names muster setup when no Redis is installed", async () => {

@@ -4,11 +4,11 @@ import { parseRedisUrl } from "../../src/store/redis-url.ts";
 const at = (host, port) => ({ host, port });
 
 test.each([
-  ["redis://cache", { kind: "single", hosts: [at("cache", 6379)], options: { db: 0, tls: undefined } }],
+  ["redis://cache", { kind: "single", hosts: [at("cache", 6379)], options: { db: 0 }, tls: undefined }],
   [" REDIS://cache:7000/3\n", { hosts: [at("cache", 7000)], options: { db: 3 } }],
   ["cache:7000", { kind: "single", hosts: [at("cache", 7000)] }],
   ["redis://[::1]:7000/", { hosts: [at("::1", 7000)] }],
-  ["rediss://ann:p%40ss@cache", { options: { username: "ann", password: "p@ss", tls: {} } }],
+  ["rediss://ann:p%40ss@cache", { options: { username: "ann", password: "p@ss" }, tls: {} }],
   ["redis://:a/b@c?d:e@cache", { hosts: [at("cache", 6379)], options: { password: "a/b@c?d:e" } }],
   ["/run/redis.sock", { kind: "single", options: { path: "/run/redis.sock" } }],
   ["unix://:pw@/run/redis.sock?db=2", { options: { path: "/run/redis.sock", password: "pw", db: 2 } }],
@@ -20,9 +20,10 @@ test.each([
       options: { name: "Main", db: 1, password: "pw", sentinelPassword: "s+p" },
     },
   ],
+  ["rediss+cluster://a,b:7001", { kind: "cluster", hosts: [at("a", 6379), at("b", 7001)], tls: {} }],
   [
-    "rediss+cluster://a,b:7001",
-    { kind: "cluster", hosts: [at("a", 6379), at("b", 7001)], options: { tls: {} } },
+    "rediss://cache?tlscert=/a.pem&tlsKey=/b.pem&TLSServerName=redis.internal",
+    { tls: { tlsCert: "/a.pem", tlsKey: "/b.pem", tlsServerName: "redis.internal" } },
   ],
 ])("reads %j", (url, expected) => {
   expect(parseRedisUrl(url)).toMatchObject(expected);
@@ -49,6 +50,9 @@ test.each([
   ["redis+sentinel://:hunter2@a,b", "primary's name"],
   ["redis+sentinel://a:26379/main?sentinelPassword=x@hunter2", "%40"],
   ["redis+cluster://:hunter2@a/1", "only one"],
+  ["redis://:hunter2@a?tlsCa=/ca.pem", "start with rediss"],
+  ["rediss://:hunter2@a?tlsCert=/a.pem", "both tlsCert and tlsKey"],
+  ["rediss://:hunter2@a?tlsCa=/home/ann@corp/ca.pem", "%40"],
 ])("refuses %s without quoting it", (url, advice) => {
   expect(() => parseRedisUrl(url)).toThrow(advice);
   expect(() => parseRedisUrl(url)).not.toThrow("hunter2");

@@ -60,13 +60,11 @@ export async function startProxy(target: NetConnectOpts) {
   };
 }
 
-/** A self-signed certificate for the loopback address, as files in `dir`. */
-export function makeCertificate(dir: string) {
-  const [cert, key] = [join(dir, "cert.pem"), join(dir, "key.pem")];
-  const request = "req -x509 -nodes -days 2 -newkey rsa:2048 -subj /CN=localhost";
-  const names = "subjectAltName=DNS:localhost,IP:127.0.0.1";
-  execFileSync("openssl", [...request.split(" "), "-addext", names, "-out", cert, "-keyout", key], {
-    stdio: "ignore",
-  });
+/** A self-signed certificate, by default for the loopback address, as files in `dir`. */
+export function makeCertificate(dir: string, names = "DNS:localhost,IP:127.0.0.1", fileName = "server") {
+  const [cert, key] = [join(dir, `${fileName}.pem`), join(dir, `${fileName}-key.pem`)];
+  const request = `req -x509 -nodes -days 2 -newkey rsa:2048 -subj /CN=${fileName}`;
+  const rest = ["-addext", `subjectAltName=${names}`, "-out", cert, "-keyout", key];
+  execFileSync("openssl", [...request.split(" "), ...rest], { stdio: "ignore" });
   return { cert, key };
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "./network.ts";
-import { startRedis, type TestRedis } from "./redis.ts";
+import { type RedisSetUp, startRedis, type TestRedis } from "./redis.ts";
 
 /** For states that Redis announces to nobody. A check that throws counts as "not yet". */
 export async function until<T>(what: string, check: () => T | Promise<T>, seconds = 45) {
@@ -29,14 +29,15 @@ const QUICK_SYNC = { "repl-diskless-sync-delay": 0, "repl-ping-replica-period": 
 export type SentinelGroup = Awaited<ReturnType<typeof startSentinelGroup>>;
 
 /** A primary with two replicas, watched by one Sentinel. */
-export async function startSentinelGroup() {
-  const first = await startRedis({ port: await freePort(), config: QUICK_SYNC });
+export async function startSentinelGroup({ tls }: Pick<RedisSetUp, "tls"> = {}) {
+  const first = await startRedis({ port: await freePort(), config: QUICK_SYNC, tls });
   const config = { ...QUICK_SYNC, replicaof: `127.0.0.1 ${first.port}` };
-  const nodes = [first, ...(await times(2, async () => startRedis({ port: await freePort(), config })))];
+  const nodes = [first, ...(await times(2, async () => startRedis({ port: await freePort(), config, tls })))];
   await until("the replicas are online", async () => (await onlineReplicas(first)) === 2);
   const sentinel = await startRedis({
     port: await freePort(),
     sentinel: true,
+    tls,
     config: {
       "sentinel monitor main": `127.0.0.1 ${first.port} 1`,
       "sentinel down-after-milliseconds main": 2500,
@@ -87,7 +88,10 @@ export async function startSentinelGroup() {
 export type RedisCluster = Awaited<ReturnType<typeof startCluster>>;
 
 /** Three primaries, each with a replica unless `replicas` is false. */
-export async function startCluster({ replicas = true } = {}) {
+export async function startCluster({
+  replicas = true,
+  tls,
+}: Pick<RedisSetUp, "tls"> & { replicas?: boolean } = {}) {
   const busPorts = new Map<TestRedis, number>();
   const nodes = await times(replicas ? 6 : 3, async () => {
     const busPort = await freePort();
@@ -99,7 +103,7 @@ export async function startCluster({ replicas = true } = {}) {
       "cluster-replica-validity-factor": 0,
       "cluster-allow-replica-migration": "no",
     };
-    const node = await startRedis({ port: await freePort(), config });
+    const node = await startRedis({ port: await freePort(), config, tls });
     busPorts.set(node, busPort);
     return node;
   });

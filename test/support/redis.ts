@@ -13,16 +13,27 @@ export interface RedisSetUp {
   /** Also listen on this TCP port of the loopback address; `url` then names it. */
   port?: number;
   sentinel?: boolean;
+  /** The port then speaks only TLS, to clients and to other nodes, and trusts this certificate alone. */
+  tls?: { cert: string; key: string };
 }
 
 export type TestRedis = Awaited<ReturnType<typeof startRedis>>;
 
 /** A real, throwaway Redis with an append-only file. MUSTER_REDIS_SERVER chooses the program. */
-export async function startRedis({ config = {}, port = 0, sentinel = false }: RedisSetUp = {}) {
+export async function startRedis({ config = {}, port = 0, sentinel = false, tls }: RedisSetUp = {}) {
   const dir = mkdtempSync(join(tmpdir(), "muster-redis-"));
   const socket = join(dir, "redis.sock");
   const storage = sentinel ? {} : { save: '""', appendonly: "yes", appendfsync: "no" };
-  const settings = { port, bind: "127.0.0.1", unixsocket: socket, dir, ...storage, ...config };
+  const secure = tls && {
+    port: 0,
+    "tls-port": port,
+    "tls-cert-file": tls.cert,
+    "tls-key-file": tls.key,
+    "tls-ca-cert-file": tls.cert,
+    "tls-replication": "yes",
+    "tls-cluster": "yes",
+  };
+  const settings = { port, bind: "127.0.0.1", unixsocket: socket, dir, ...storage, ...secure, ...config };
   const configFile = join(dir, "redis.conf");
   writeFileSync(
     configFile,
