@@ -8,7 +8,7 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts
 FROM node:24-slim
 # With Redis in the image, it also runs alone, without MUSTER_REDIS.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends redis-server \
+  && apt-get install -y --no-install-recommends redis-server tini \
   && rm -rf /var/lib/apt/lists/*
 WORKDIR /app
 COPY --from=build /app/package.json ./
@@ -29,5 +29,6 @@ HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
   CMD NODE_TLS_REJECT_UNAUTHORIZED=0 node --no-warnings -e \
   'fetch(process.argv[1]).then((reply) => process.exit(reply.ok ? 0 : 1))' \
   "http${MUSTER_TLS_CERT:+s}://127.0.0.1:$MUSTER_PORT/readyz"
-ENTRYPOINT ["muster"]
+# Node does not collect the processes that a bot's tasks leave behind; tini does.
+ENTRYPOINT ["tini", "--", "muster"]
 CMD ["serve"]

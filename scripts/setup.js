@@ -43,11 +43,24 @@ const tool = (name, packages) => ({ name, isThere: () => onPath(name), apt: name
 const TEST_TOOLS = [
   ...["curl", "jq", "python3", "openssl", "nginx"].map((name) => tool(name)),
   tool("promtool", { apt: "prometheus", brew: "prometheus" }),
+  ...(process.platform === "linux" ? [tool("systemd-analyze", { apt: "systemd" })] : []),
   tool("chromium", {
     isThere: () => onPath("chromium") || existsSync("/Applications/Google Chrome.app"),
     brew: "google-chrome",
   }),
 ];
+
+/** Ubuntu 22.04 and Debian 11 have Redis 6, which would be installed and started for nothing. */
+function refuseOldRedis() {
+  const policy = outputOf("env", "LC_ALL=C", "apt-cache", "policy", REDIS.apt);
+  const version = /Candidate: (?:\d+:)?([\d.]+)/.exec(policy)?.[1];
+  if (parseInt(version) < 7)
+    fail(
+      `apt has only Redis ${version} here, so nothing was installed. Get ${REDIS.name} from Redis's own apt ` +
+        "repository (https://redis.io/docs/latest/operate/oss_and_stack/install/) and try again, " +
+        'or use one that runs elsewhere: "muster serve --redis URL".',
+    );
+}
 
 function installWithApt(packages) {
   const asRoot = process.getuid() === 0 ? [] : ["sudo"];
@@ -58,6 +71,7 @@ function installWithApt(packages) {
     !existsSync(`/lib/systemd/system/${name}.service`);
   const services = existsSync("/run/systemd/system") ? packages.filter(isNewService) : [];
   run(...apt, "update");
+  if (packages.includes(REDIS.apt)) refuseOldRedis();
   run(...apt, "install", "-y", "--no-install-recommends", ...packages);
   if (services.length > 0) run(...asRoot, "systemctl", "disable", "--now", ...services);
 }

@@ -1,9 +1,10 @@
 # Scales a Deployment of Linux bots to the work that they could do.
-# First: kubectl create secret generic muster-read --from-literal=token=A_READ_TOKEN
+# First: kubectl -n muster create secret generic muster-read --from-literal=token=A_READ_TOKEN
 apiVersion: keda.sh/v1alpha1
 kind: TriggerAuthentication
 metadata:
   name: muster-read
+  namespace: muster
 spec:
   secretTargetRef:
     - { parameter: token, name: muster-read, key: token }
@@ -12,6 +13,7 @@ apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
   name: linux-bots
+  namespace: muster
 spec:
   scaleTargetRef:
     # A bot finishes its tasks on SIGTERM: set the pod's terminationGracePeriodSeconds to the longest task.
@@ -25,7 +27,8 @@ spec:
         name: muster-read
       metadata:
         # List every dimension that these bots have: a task that needs another is not counted.
-        url: http://muster:8470/v1/backlog?pool=default&dimension=os:linux&dimension=arch:x64
+        # KEDA calls this from its own namespace, so the host is SERVICE.NAMESPACE.svc.
+        url: http://muster.muster.svc:8470/v1/backlog?pool=default&dimension=os:linux&dimension=arch:x64
         valueLocation: demand
         # One bot's capacity. KEDA runs demand / targetValue bots, rounded up.
         targetValue: "4"

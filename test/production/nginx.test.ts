@@ -25,17 +25,14 @@ async function startNginx(upstreamPorts: number[]) {
   const dir = temporaryDir();
   chmodSync(dir, 0o755);
   const port = await freePort();
-  const site = documented("upstream muster")
+  const config = documented("upstream muster")
     .replace(/10\.0\.0\.(\d):8470/g, (_, host) => `127.0.0.1:${upstreamPorts[host - 1]}`)
     .replace("listen 80", `listen 127.0.0.1:${port}`);
   const tempPaths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
     (it) => `${it}_temp_path ${it};`,
   );
-  const http = `access_log access.log; ${tempPaths.join(" ")} ${site}`;
-  writeFileSync(
-    join(dir, "nginx.conf"),
-    `daemon off; master_process off; pid pid; events {} http { ${http} }`,
-  );
+  const local = config.replace("http {", `http { access_log access.log; ${tempPaths.join(" ")}`);
+  writeFileSync(join(dir, "nginx.conf"), `daemon off; master_process off; pid pid; ${local}`);
   const args = ["-p", dir, "-c", "nginx.conf", "-e", "stderr"];
   await forThisTest(background("nginx", args, { PATH: `${process.env.PATH}:/usr/sbin` }));
   const url = `http://127.0.0.1:${port}`;
@@ -87,3 +84,15 @@ test("two servers behind nginx restart in turn, and neither client nor bot sees 
   expect(await bot.stop()).toEqual([0, null]);
   expect(bot.output()).not.toMatch(/cannot|refused|not sent|HTTP \d|shutting down/i);
 }, 180_000);
+
+test("nginx holds more parked polls than its default number of connections would", async () => {
+  const redis = await forThisTest(startRedis());
+  const port = await freePort();
+  const server = await serveOn(redis.url, { port });
+  const api = httpApi((await startNginx([port, port])).url, ADMIN_TOKEN);
+  const polls = Array.from({ length: 300 }, (_, at) => api.poll({ bot: `bot-${at}`, waitSecs: 50 }));
+  const parked = until("all are parked", async () => (await server.stats()).bots.idle === 300);
+  await Promise.race([parked, ...polls]);
+  await api.ok("POST", "/v1/tasks/batch", { tasks: Array(300).fill({}) });
+  expect((await Promise.all(polls)).flat()).toHaveLength(300);
+});

@@ -40,6 +40,21 @@ test("fails when the package manager brings no Redis, or there is none", () => {
   expect(status).toBe(1);
 });
 
+test("asks apt for its version of Redis before it installs one", () => {
+  const aptWith = (version) =>
+    setUpWith({
+      sudo: '"$@"',
+      env: 'exec /usr/bin/env "$@"',
+      "apt-cache": `echo "  Installed: (none)"; echo "  Candidate: ${version}"`,
+      "apt-get": `case "$*" in *install*) echo "#!/bin/sh\n${redis("7.0.15")}" > BIN/redis-server; /bin/chmod +x BIN/redis-server; esac`,
+      systemctl: "",
+    });
+  const old = aptWith("5:6.0.16-1ubuntu1.1");
+  expect(old).toMatchObject({ status: 1, stderr: expect.stringMatching(/only Redis 6.0.16.*--redis URL/) });
+  expect(old.stderr).not.toContain("install -y");
+  expect(aptWith("5:7.0.15-1~deb12u1").status).toBe(0);
+});
+
 test("the lock file names no registry", () => {
   expect(readFileSync(new URL("../../package-lock.json", import.meta.url), "utf8")).not.toContain(
     '"resolved"',
