@@ -21,11 +21,14 @@ export interface BotOptions extends Omit<WorkOptions, "health"> {
   onTaskStart?(task: LeasedTask): void;
 }
 
-/** Muster's variables may hold secrets, so a command gets none of them but those made for it. */
+/**
+ * Muster's variables may hold secrets, so a command gets none of them but those made for it. Nor does it
+ * get those with which GitHub gives a job's token, as that could be exchanged for the bot's.
+ */
 function commandEnvironment(bot: string, url: string): NodeJS.ProcessEnv {
   const token = process.env.MUSTER_TOKEN;
   const inherited = Object.entries(process.env).filter(
-    ([name, value]) => !/^MUSTER_(?!TREE_)/.test(name) && value !== token,
+    ([name, value]) => !/^(MUSTER_(?!TREE_)|ACTIONS_ID_TOKEN_)/.test(name) && value !== token,
   );
   return { ...Object.fromEntries(inherited), MUSTER_URL: url, MUSTER_BOT_NAME: bot };
 }

@@ -1,20 +1,26 @@
 import type { MusterClient } from "../client/client.ts";
 import { connect, DEFAULT_URL } from "../client/connect.ts";
 import { baseUrl, type ClientOptions } from "../client/connection.ts";
+import { findJobToken } from "../client/job-token.ts";
+import { nodeTransport } from "../client/node-transport.ts";
+import { isLoopback } from "../protocol/loopback.ts";
 import { findLocalServer } from "./data-dir.ts";
 
-const isLoopback = (url: string): boolean =>
-  /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
-
 /** The token that this machine's server keeps is for this machine alone. */
-export function findServer(env = process.env, local = findLocalServer()): { url: string; token: string } {
+export function findServer(
+  env = process.env,
+  local = findLocalServer(),
+): Pick<ClientOptions, "url" | "token"> {
   const url = baseUrl(env.MUSTER_URL ?? local.url ?? DEFAULT_URL);
-  const isLocal = isLoopback(url) || url === local.url;
-  const token = env.MUSTER_TOKEN ?? (isLocal ? local.token : undefined);
+  // GitHub offers its token unasked, also to a job that runs a server of its own. MUSTER_ID_TOKEN is meant.
+  const mayUseLocal = (isLoopback(url) || url === local.url) && !env.MUSTER_ID_TOKEN;
+  const jobToken = env.MUSTER_URL ? findJobToken(env, nodeTransport) : undefined;
+  const token = env.MUSTER_TOKEN ?? (mayUseLocal ? local.token : undefined) ?? jobToken;
   if (token) return { url, token };
+  const orOidc = env.GITHUB_ACTIONS ? ', or give the job the permission "id-token: write"' : "";
   throw new Error(
     env.MUSTER_URL
-      ? `Set MUSTER_TOKEN to a token for ${url}.`
+      ? `Set MUSTER_TOKEN to a token for ${url}${orOidc}.`
       : 'No server was found here. Start one with "muster serve", or set MUSTER_URL and MUSTER_TOKEN.',
   );
 }

@@ -1,6 +1,14 @@
 import type * as Api from "../protocol/index.ts";
 import { joinPair } from "../protocol/pairs.ts";
-import { type Call, type CallOptions, type ClientOptions, Connection, readText } from "./connection.ts";
+import { AccessClient } from "./access-client.ts";
+import {
+  type Call,
+  type CallOptions,
+  type ClientOptions,
+  Connection,
+  readText,
+  segment,
+} from "./connection.ts";
 import { type EventOptions, streamEvents } from "./events.ts";
 import {
   type FollowOptions,
@@ -19,23 +27,19 @@ function tagsAsPairs({ tags = {}, ...query }: { tags?: Api.Tags }): object {
   return { ...query, tag: Object.entries(tags).map(([key, value]) => joinPair(key, value)) };
 }
 
-function segment(name: string): string {
-  // A URL would swallow these, and so lead to another route.
-  if (/^\.{0,2}$/.test(name.trim())) throw new TypeError(`"${name}" is not a name or an id.`);
-  return encodeURIComponent(name.trim());
-}
-
 const taskPath = (id: string, action = ""): string => `/v1/tasks/${segment(id)}${action}`;
 const leasePath = (lease: string, action: string): string => `/v1/leases/${segment(lease)}${action}`;
 const botPath = (bot: string, action = ""): string => `/v1/bots/${segment(bot)}${action}`;
 const poolPath = (pool: string): string => `/v1/pools/${segment(pool)}`;
 
 /** A method for each route. It runs in Node and in browsers. */
-export class MusterClient {
+export class MusterClient extends AccessClient {
   readonly #connection: Connection;
 
   constructor(options: ClientOptions) {
-    this.#connection = new Connection(options);
+    const connection = new Connection(options);
+    super(connection);
+    this.#connection = connection;
   }
 
   get url(): string {
@@ -232,24 +236,6 @@ export class MusterClient {
 
   history(query: Api.HistoryInput = {}, options?: CallOptions): Promise<Api.HistoryPage> {
     return this.#get("/v1/history", query, options);
-  }
-
-  // Tokens
-
-  whoami(options?: CallOptions): Promise<Api.Identity> {
-    return this.#get("/v1/whoami", {}, options);
-  }
-
-  createToken(request: Api.TokenInput, options?: CallOptions): Promise<Api.NewToken> {
-    return this.#post("/v1/tokens", request, { ...options, once: true });
-  }
-
-  listTokens(query: Api.PageQueryInput = {}, options?: CallOptions): Promise<Api.TokenPage> {
-    return this.#get("/v1/tokens", query, options);
-  }
-
-  revokeToken(id: string, options?: CallOptions): Promise<void> {
-    return this.#delete(`/v1/tokens/${segment(id)}`, options);
   }
 
   #get<T>(path: string, query: object, call?: Partial<Call>): Promise<T> {

@@ -1,5 +1,7 @@
 import { onAbort } from "./abort.ts";
-import { MusterError, unexpectedReply, unreachable } from "./error.ts";
+import { bearer, JobCredentials } from "./credentials.ts";
+import { hasCode, MusterError, unexpectedReply, unreachable } from "./error.ts";
+import type { JobToken } from "./job-token.ts";
 import { parseJson, stringifyJson } from "./json.ts";
 import { askedPauseSecs, isPassing, readRetryAfter, retryDelayMs, sleep, wasNotApplied } from "./retry.ts";
 import { fetchTransport, type HttpReply, type Transport } from "./transport.ts";
@@ -9,7 +11,7 @@ const BLIP_MS = 1000;
 
 export interface ClientOptions {
   url: string;
-  token: string;
+  token: string | JobToken;
   /** How long to keep repeating a call that fails for a passing reason. Default 30. */
   retrySecs?: number;
   /** The same, until something has answered at this address for the first time. Default: `retrySecs`. */
@@ -65,6 +67,12 @@ function queryString(query: object = {}): string {
   return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
 }
 
+export function segment(name: string): string {
+  // A URL would swallow these, and so lead to another route.
+  if (/^\.{0,2}$/.test(name.trim())) throw new TypeError(`"${name}" is not a name or an id.`);
+  return encodeURIComponent(name.trim());
+}
+
 export function baseUrl(text: string): string {
   const withScheme = text.includes("://") ? text.trim() : `http://${text.trim()}`;
   const url = URL.canParse(withScheme) ? new URL(withScheme) : undefined;
@@ -78,25 +86,20 @@ export function baseUrl(text: string): string {
 export class Connection {
   readonly url: string;
   readonly #options: ClientOptions;
-  readonly #authorization: string;
+  readonly #credentials: string | JobCredentials;
   #hasAnswered = false;
   #inOutage = false;
 
   constructor(options: ClientOptions) {
     this.url = baseUrl(options.url);
     this.#options = options;
-    this.#authorization = `Bearer ${options.token.trim()}`;
-    if (/[^ -~]/.test(this.#authorization))
-      throw new TypeError("The token has characters that no token has.");
+    const { token } = options;
+    this.#credentials =
+      typeof token === "string" ? bearer(token) : new JobCredentials(() => this.#exchange(token));
   }
 
   json<T>(call: Call): Promise<T> {
-    return this.send(call, async (reply) => {
-      const text = await readText(reply);
-      if (reply.status === 204) return undefined as T;
-      if (!reply.header("content-type")?.includes("json")) throw unexpectedReply(this.url, reply.status);
-      return parseJson<T>(text);
-    });
+    return this.send(call, (reply) => this.#readJson<T>(reply));
   }
 
   /** Sends a call, and again for as long as that is safe and may help. */
@@ -104,17 +107,26 @@ export class Connection {
     const body = call.bytes ?? (call.json === undefined ? undefined : stringifyJson(call.json));
     let firstFailureAt: number | undefined;
     let mayBeApplied = false;
+    const job = typeof this.#credentials === "string" ? undefined : this.#credentials;
+    let mayRenew = job !== undefined;
     for (let failures = 0; ; failures++) {
       call.signal?.throwIfAborted();
+      let authorization: string | undefined;
       try {
-        const result = await this.#sendOnce(call, body, read);
+        authorization = job ? await job.header(call.signal) : (this.#credentials as string);
+        const result = await this.#sendOnce(call, authorization, body, read);
         this.#noteOutage(null);
         return result;
       } catch (error) {
         call.signal?.throwIfAborted();
         if (mayBeApplied && (error as MusterError).code === call.doneIfRepeatGets) return undefined as T;
+        if (mayRenew && authorization && hasCode(error, "unauthenticated")) {
+          mayRenew = false;
+          job!.forget(authorization);
+          continue;
+        }
         if (!isPassing(error)) throw error;
-        mayBeApplied ||= !wasNotApplied(error);
+        mayBeApplied ||= authorization !== undefined && !wasNotApplied(error);
         firstFailureAt ??= performance.now();
         const leftMs = firstFailureAt + this.#retrySecs(call) * 1000 - performance.now();
         const askedMs = Math.min(askedPauseSecs(failures, error), call.longestPauseSecs ?? 300) * 1000;
@@ -123,6 +135,21 @@ export class Connection {
         await sleep(Math.min(askedMs + retryDelayMs(failures), leftMs), call.signal);
       }
     }
+  }
+
+  /** One try: the call that needs the token repeats it, by its own rules. */
+  async #exchange(job: JobToken): Promise<string> {
+    const jobToken = await job.get(this.url, AbortSignal.timeout((this.#options.timeoutSecs ?? 30) * 1000));
+    const call: Call = { method: "POST", path: "/v1/tokens/exchange", query: { trust: job.trust } };
+    const read = (reply: HttpReply): Promise<{ token: string }> => this.#readJson(reply);
+    return (await this.#sendOnce(call, bearer(jobToken), undefined, read)).token;
+  }
+
+  async #readJson<T>(reply: HttpReply): Promise<T> {
+    const text = await readText(reply);
+    if (reply.status === 204) return undefined as T;
+    if (!reply.header("content-type")?.includes("json")) throw unexpectedReply(this.url, reply.status);
+    return parseJson<T>(text);
   }
 
   #retrySecs(call: Call): number {
@@ -136,9 +163,14 @@ export class Connection {
     this.#options.onOutage?.(error);
   }
 
-  async #sendOnce<T>(call: Call, body: string | Uint8Array | undefined, read: Reader<T>): Promise<T> {
+  async #sendOnce<T>(
+    call: Call,
+    authorization: string,
+    body: string | Uint8Array | undefined,
+    read: Reader<T>,
+  ): Promise<T> {
     const { transport = fetchTransport, timeoutSecs = 30 } = this.#options;
-    const headers: Record<string, string> = { authorization: this.#authorization, ...call.headers };
+    const headers: Record<string, string> = { authorization, ...call.headers };
     if (body !== undefined)
       headers["content-type"] = call.bytes ? "application/octet-stream" : "application/json";
 

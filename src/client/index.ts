@@ -5,6 +5,7 @@ export { connect } from "./connect.ts";
 export type { CallOptions, ClientOptions } from "./connection.ts";
 export { hasCode, MusterError } from "./error.ts";
 export type { EventOptions } from "./events.ts";
+export type { JobToken } from "./job-token.ts";
 export { parseJson, stringifyJson } from "./json.ts";
 export { type FollowOptions, isFinal, type OutputChunk } from "./output-follow.ts";
 export { allItems } from "./paging.ts";

@@ -1,4 +1,5 @@
 // Loads zod. Code that must start fast imports only types from here, and values from the files that do not.
+export * from "./audit.ts";
 export * from "./batch.ts";
 export * from "./bot.ts";
 export * from "./dimensions.ts";
@@ -19,6 +20,7 @@ export * from "./task.ts";
 export * from "./task-actions.ts";
 export * from "./task-request.ts";
 export * from "./token.ts";
+export * from "./trust.ts";
 export type { Page, Tags } from "./fields.ts";
 export type { JsonText } from "./json.ts";
 export { emptyMap, normalizeName, normalizeText } from "./names.ts";

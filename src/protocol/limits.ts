@@ -39,6 +39,12 @@ export const LIMITS = {
   waitSecs: 300,
   leaseSecs: 3600,
   tokens: 10_000,
+  trusts: 1000,
+  trustClaims: 32,
+  jobTokenSecs: 7 * DAY_SECS,
+  /** Of admins' actions, and as many of submitters'. */
+  auditEntries: 10_000,
+  auditDetailBytes: 4 * KIB,
   /** On one server. */
   parkedPolls: 50_000,
   /** On one server: event streams, and reads that wait. */

@@ -10,11 +10,13 @@ export const PROBLEM_STATUS = {
   wrong_state: 409,
   too_large: 413,
   pool_full: 429,
+  rate_limited: 429,
   internal_error: 500,
   store_unavailable: 503,
   store_full: 503,
   shutting_down: 503,
   overloaded: 503,
+  issuer_unavailable: 503,
 } as const;
 
 export type ProblemCode = keyof typeof PROBLEM_STATUS;

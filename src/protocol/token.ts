@@ -37,7 +37,8 @@ export const TokenLimits = z.object({
 });
 export type TokenLimits = z.output<typeof TokenLimits>;
 
-const ROLES_LIMITED_BY: Record<keyof TokenLimits, Role[]> = {
+const ROLES_LIMITED_BY: Record<keyof TokenLimits | "ownerClaim", Role[]> = {
+  ownerClaim: ["submit", "admin"],
   owner: ["submit", "admin"],
   bestPriority: ["submit", "admin"],
   maxWaiting: ["submit", "admin"],
@@ -49,10 +50,9 @@ const ROLES_LIMITED_BY: Record<keyof TokenLimits, Role[]> = {
 export const limitsOf = (holder: TokenLimits): TokenLimits => TokenLimits.parse(holder);
 
 /** A limit that would do nothing is a slip, and the admin should not go on believing in it. */
-export function checkLimitsFitRole<T extends TokenLimits & { role: Role }>(request: T): T {
-  for (const limit of Object.keys(limitsOf(request)) as (keyof TokenLimits)[]) {
-    const roles = ROLES_LIMITED_BY[limit];
-    if (!roles.includes(request.role))
+export function checkLimitsFitRole<T extends { role: Role }>(request: T): T {
+  for (const [limit, roles] of Object.entries(ROLES_LIMITED_BY)) {
+    if (request[limit as keyof T] !== undefined && !roles.includes(request.role))
       throw new Invalid(`limits the role ${roles.join(" or ")}, not ${request.role}: leave it out`, [limit]);
   }
   return request;
