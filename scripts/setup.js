@@ -16,7 +16,8 @@ import {
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
-process.env.PATH += ":/usr/sbin";
+const TOOLS_DIR = `${process.cwd()}/.tools`;
+process.env.PATH += `:/usr/sbin:${TOOLS_DIR}/bin`;
 
 const say = (text) => console.error(`muster: ${text}`);
 const outputOf = (program, ...args) => spawnSync(program, args, { encoding: "utf8" }).stdout ?? "";
@@ -41,7 +42,7 @@ const hasRedis = () =>
 const REDIS = { name: "Redis 7.0 or later", isThere: hasRedis, apt: "redis-server", brew: "redis" };
 const tool = (name, packages) => ({ name, isThere: () => onPath(name), apt: name, brew: name, ...packages });
 const TEST_TOOLS = [
-  ...["curl", "jq", "python3", "openssl", "nginx"].map((name) => tool(name)),
+  ...["curl", "jq", "python3", "openssl", "nginx", "git", "rsync"].map((name) => tool(name)),
   tool("promtool", { apt: "prometheus", brew: "prometheus" }),
   ...(process.platform === "linux" ? [tool("systemd-analyze", { apt: "systemd" })] : []),
   tool("chromium", {
@@ -87,6 +88,18 @@ function installPrograms(programs) {
   if (missing().length > 0) fail(`could not get ${names()} that way. Install it yourself, then try again.`);
 }
 
+/** Debian has no act, which runs the GitHub Action in the tests. */
+function installAct() {
+  if (onPath("act")) return;
+  say("about to install act");
+  const conda = ["micromamba", "mamba", "conda"].find(onPath);
+  if (conda)
+    run(conda, "create", "-y", "-q", "-p", TOOLS_DIR, "--override-channels", "-c", "conda-forge", "act");
+  else if (onPath("brew")) run("brew", "install", "act");
+  if (!onPath("act"))
+    fail("could not get act from conda-forge or Homebrew. Install it or micromamba, then try again.");
+}
+
 function installPackages() {
   const readJson = (file) => (existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {});
   const isMissing = ([path, { version, optional }]) =>
@@ -125,6 +138,7 @@ function linkToTemporaryClone() {
 
 const goal = process.argv[2];
 if (goal !== "build") installPrograms(goal === "test" ? [REDIS, ...TEST_TOOLS] : [REDIS]);
+if (goal === "test") installAct();
 if (goal === "redis") {
   say('Redis is installed. Start the server with "muster serve".');
 } else {
