@@ -50,6 +50,8 @@ const TEST_TOOLS = [
     brew: "google-chrome",
   }),
 ];
+/** Debian does not have these. They go to .tools/bin. */
+const CONDA_TEST_TOOLS = [tool("act", { conda: "act" })];
 
 /** Ubuntu 22.04 and Debian 11 have Redis 6, which would be installed and started for nothing. */
 function refuseOldRedis() {
@@ -88,16 +90,19 @@ function installPrograms(programs) {
   if (missing().length > 0) fail(`could not get ${names()} that way. Install it yourself, then try again.`);
 }
 
-/** Debian has no act, which runs the GitHub Action in the tests. */
-function installAct() {
-  if (onPath("act")) return;
-  say("about to install act");
+function installFromConda(programs) {
   const conda = ["micromamba", "mamba", "conda"].find(onPath);
-  if (conda)
-    run(conda, "create", "-y", "-q", "-p", TOOLS_DIR, "--override-channels", "-c", "conda-forge", "act");
-  else if (onPath("brew")) run("brew", "install", "act");
-  if (!onPath("act"))
-    fail("could not get act from conda-forge or Homebrew. Install it or micromamba, then try again.");
+  for (const program of programs.filter(({ isThere }) => !isThere())) {
+    say(`about to install ${program.name}`);
+    const verb = existsSync(`${TOOLS_DIR}/conda-meta`) ? "install" : "create";
+    const from = ["--override-channels", "-c", "conda-forge"];
+    if (conda) run(conda, verb, "-y", "-q", "-p", TOOLS_DIR, ...from, program.conda);
+    else if (onPath("brew")) run("brew", "install", program.brew);
+    if (!program.isThere())
+      fail(
+        `could not get ${program.name} from conda-forge or Homebrew. Install it or micromamba, then try again.`,
+      );
+  }
 }
 
 function installPackages() {
@@ -138,7 +143,7 @@ function linkToTemporaryClone() {
 
 const goal = process.argv[2];
 if (goal !== "build") installPrograms(goal === "test" ? [REDIS, ...TEST_TOOLS] : [REDIS]);
-if (goal === "test") installAct();
+if (goal === "test") installFromConda(CONDA_TEST_TOOLS);
 if (goal === "redis") {
   say('Redis is installed. Start the server with "muster serve".');
 } else {
