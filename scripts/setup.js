@@ -51,7 +51,7 @@ const TEST_TOOLS = [
   }),
 ];
 /** Debian does not have these. They go to .tools/bin. */
-const CONDA_TEST_TOOLS = [tool("act", { conda: "act" })];
+const CONDA_TEST_TOOLS = [tool("act", { conda: "act" }), tool("minio", { conda: "minio-server" })];
 
 /** Ubuntu 22.04 and Debian 11 have Redis 6, which would be installed and started for nothing. */
 function refuseOldRedis() {

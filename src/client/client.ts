@@ -1,6 +1,5 @@
 import type * as Api from "../protocol/index.ts";
 import { joinPair } from "../protocol/pairs.ts";
-import { AccessClient } from "./access-client.ts";
 import {
   type Call,
   type CallOptions,
@@ -10,6 +9,7 @@ import {
   segment,
 } from "./connection.ts";
 import { type EventOptions, streamEvents } from "./events.ts";
+import { FileClient } from "./file-client.ts";
 import {
   type FollowOptions,
   followOutput,
@@ -33,7 +33,7 @@ const botPath = (bot: string, action = ""): string => `/v1/bots/${segment(bot)}$
 const poolPath = (pool: string): string => `/v1/pools/${segment(pool)}`;
 
 /** A method for each route. It runs in Node and in browsers. */
-export class MusterClient extends AccessClient {
+export class MusterClient extends FileClient {
   readonly #connection: Connection;
 
   constructor(options: ClientOptions) {

@@ -18,11 +18,11 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   });
 }
 
-/** Whether the same request may fare better soon. A full pool may stay so, and is the caller's to handle. */
+/** Whether the same request may fare better soon. A full pool or store of files may stay so, and is the caller's to handle. */
 export const isPassing = (error: unknown): error is MusterError =>
   error instanceof MusterError &&
   (error.status >= 500 || [0, 408, 429].includes(error.status)) &&
-  error.code !== "pool_full";
+  !["pool_full", "files_full"].includes(error.code);
 
 /** Whether the request is known to have had no effect. */
 export const wasNotApplied = (error: MusterError): boolean =>

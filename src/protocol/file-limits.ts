@@ -14,6 +14,8 @@ export const FILE_LIMITS = {
   chunkBytes: 512 * KIB,
   packBytes: 4 * MIB,
   packChunks: 8192,
+  /** The ceiling of the store, unless `--files-max` gives another. */
+  storedBytes: 20 * GIB,
   /** In the whole store. Each server keeps an index of them in memory. */
   storedChunks: 2_000_000,
 } as const;

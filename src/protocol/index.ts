@@ -5,6 +5,7 @@ export * from "./bot.ts";
 export * from "./dimensions.ts";
 export * from "./events.ts";
 export * from "./explain.ts";
+export * from "./file-transfer.ts";
 export * from "./ids.ts";
 export * from "./lease.ts";
 export * from "./limits.ts";

@@ -8,6 +8,7 @@ export const PROBLEM_STATUS = {
   bot_replaced: 409,
   idempotency_conflict: 409,
   wrong_state: 409,
+  files_missing: 409,
   too_large: 413,
   pool_full: 429,
   rate_limited: 429,
@@ -17,6 +18,7 @@ export const PROBLEM_STATUS = {
   shutting_down: 503,
   overloaded: 503,
   issuer_unavailable: 503,
+  files_full: 507,
 } as const;
 
 export type ProblemCode = keyof typeof PROBLEM_STATUS;
