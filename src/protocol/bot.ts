@@ -30,6 +30,9 @@ export const Bot = z
   .meta({ id: "Bot" });
 export type Bot = z.output<typeof Bot>;
 
+export const RemovedBot = Bot.extend({ warning: z.string() });
+export type RemovedBot = z.output<typeof RemovedBot>;
+
 export const BotPage = pageOf(Bot);
 export type BotPage = z.output<typeof BotPage>;
 

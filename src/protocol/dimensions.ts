@@ -1,4 +1,4 @@
-import { type Dimensions, isLiteral } from "../rules/match.ts";
+import { type Dimensions, isLiteral } from "./match.ts";
 import { digitsOf } from "./digits.ts";
 import { Invalid, show, showCount } from "./invalid.ts";
 import { isDeeperThan } from "./json.ts";

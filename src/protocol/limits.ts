@@ -27,6 +27,9 @@ export const LIMITS = {
   batchDependencies: 10_000,
   pools: 1000,
   poolQueues: 100_000,
+  poolBots: 100_000,
+  /** In a pool. Past it, those that are due first are dropped. */
+  pendingWebhooks: 100_000,
   groups: 100,
   /** Of `costs`, and of `weights`. */
   settingEntries: 1000,

@@ -14,8 +14,12 @@ export const Queue = z
     running: count,
     oldestSecs: z.number().nullable().describe("The longest present wait."),
     matchingBots: count,
-    stranded: z.boolean().describe("Tasks wait and no live bot could run them."),
-    reason: WaitReason.nullable().describe("Why its first task waits."),
+    stranded: z.boolean().describe("Some of its tasks wait, and no live bot could run them."),
+    strandedTasks: count.describe("How many those are."),
+    firstStranded: taskId.nullable().describe("The first of those, whose explanation says why."),
+    reason: WaitReason.nullable().describe(
+      "Why its first task waits: the first that is not stranded, if any.",
+    ),
   })
   .meta({ id: "Queue" });
 export type Queue = z.output<typeof Queue>;

@@ -41,12 +41,21 @@ export const PoolStats = z.object({
   lostLeases: count,
   groups: z.array(GroupStats),
   queueCount: count,
-  strandedQueues: count,
+  strandedQueues: count.describe("Queues that have a stranded task."),
+  strandedTasks: count.describe("Queued tasks that no live bot could run."),
   queues: z.array(Queue).describe("The 100 deepest."),
   webhooks: z.object({ pending: count, failing: count, dropped: count, lastError: z.string().nullable() }),
   store: z
-    .object({ usedBytes: count, maxBytes: count.nullable() })
+    .object({
+      usedBytes: count,
+      maxBytes: count.nullable(),
+      poolBytes: count.describe("About how much of it this pool holds."),
+      trimmed: z
+        .object({ outputs: count, notices: count, bots: count, tasks: count })
+        .describe("What has gone early since the pool was made, because Redis was near its ceiling."),
+    })
     .describe("Memory of the Redis that holds the pool."),
+  setAside: count.describe("Tasks and records that the pool's leader has failed on. Its log names them."),
 });
 export type PoolStats = z.output<typeof PoolStats>;
 

@@ -14,7 +14,7 @@ import {
 } from "./fields.ts";
 import { Invalid } from "./invalid.ts";
 import { LIMITS } from "./limits.ts";
-import { asNumber, pageParams, param, poolParam, query, tagParam, withTags } from "./query.ts";
+import { asFlag, asNumber, pageParams, param, poolParam, query, tagParam, withTags } from "./query.ts";
 import { DEFAULT_PRIORITY, priority } from "./task-request.ts";
 import { taskId, TaskState, TaskStatus } from "./task.ts";
 
@@ -27,6 +27,9 @@ export const ListTasksQuery = query({
   state: param(oneOf(TaskState.options).optional()).describe("Only tasks in this state."),
   queue: param(queueRef.optional()).describe("Only tasks of this queue."),
   bot: param(botName.optional()).describe("Only tasks that this bot runs or ran."),
+  stranded: param(z.boolean().default(false), asFlag).describe(
+    "Only queued tasks that no live bot could run.",
+  ),
   tag: tagParam,
   ...pageParams,
 }).transform(reading((given) => withTags(withPool(given))));
@@ -59,13 +62,14 @@ export const CancelTasksRequest = fields({
   pool: poolName.optional().describe("The pool; `default` unless `queue` names one."),
   tags: tags.optional().describe("Only tasks with all of these tags."),
   queue: queueRef.optional().describe("Only tasks of this queue."),
+  stranded: z.boolean().default(false).describe("Only queued tasks that no live bot could run."),
   running: z.boolean().default(false).describe("Also stop the matching tasks that are running."),
 })
   .transform(
     reading((request) => {
       if (Object.keys(request.tags ?? {}).length === 0) request.tags = undefined;
-      if (!request.queue && !request.tags)
-        throw new Invalid("must say what to cancel: give a queue or at least one of tags");
+      if (!request.queue && !request.tags && !request.stranded)
+        throw new Invalid("must say what to cancel: give a queue or at least one of tags, or set stranded");
       return withPool(request);
     }),
   )
@@ -83,7 +87,11 @@ export const RetryRequest = fields({
   dependents: z
     .boolean()
     .default(false)
-    .describe("Also renew the tasks that were canceled because it failed."),
+    .describe("Also renew the tasks that were canceled because it failed, or that ran with `runIf: ended`."),
+  force: z
+    .boolean()
+    .default(false)
+    .describe("Run it even though a newer holder of its superseding key has come, which it may undo."),
 });
 export type RetryRequest = z.output<typeof RetryRequest>;
 export type RetryInput = z.input<typeof RetryRequest>;
@@ -91,6 +99,11 @@ export type RetryInput = z.input<typeof RetryRequest>;
 export const RetryReply = TaskStatus.extend({
   retryOf: taskId,
   dependents: z.array(TaskStatus.extend({ retryOf: taskId })),
+  skipped: z
+    .array(z.object({ id: taskId, failed: taskId }))
+    .describe(
+      "Dependents that are not renewed yet, each with another failed step that must be retried first.",
+    ),
 });
 export type RetryReply = z.output<typeof RetryReply>;
 

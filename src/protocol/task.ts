@@ -80,6 +80,7 @@ export const TaskSummary = z
     attempts: z.array(Attempt),
     cancelRequested: z.boolean().describe("True once it is asked to stop."),
     retryOf: taskId.nullable().describe("The task that this one renews."),
+    retriedAs: taskId.nullable().describe("The task that renews this one."),
     reusedFrom: taskId.nullable().describe("The task whose result it took."),
     resultDropped: optionalText.describe("Why the bot's result was not kept."),
   })

@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Logger } from "pino";
-import type { Caller, Scheduler } from "../dispatch/index.ts";
+import type { Caller, Scheduler } from "../pools/index.ts";
 import { show } from "../protocol/invalid.ts";
 import {
   parseLease,

@@ -1,4 +1,4 @@
-import type { Feed } from "../dispatch/index.ts";
+import type { Feed } from "../pools/index.ts";
 import type { FeedEvent } from "../protocol/index.ts";
 import type { Call } from "./call.ts";
 import { asProblem } from "./problems.ts";

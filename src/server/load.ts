@@ -1,4 +1,4 @@
-import type { Scheduler } from "../dispatch/index.ts";
+import type { Scheduler } from "../pools/index.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { Problem } from "../protocol/problem.ts";
 import { Room } from "./room.ts";

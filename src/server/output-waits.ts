@@ -1,6 +1,6 @@
 // A wait for output ends in a read of up to 4 MiB, and a wait is too long to keep a turn for. So those who
 // wait at the same place share one wait, and with it one read.
-import { type Caller, readOutput, type Scheduler } from "../dispatch/index.ts";
+import { type Caller, readOutput, type Scheduler } from "../pools/index.ts";
 import { LIMITS, type ReadOutputQuery, type Ref } from "../protocol/index.ts";
 import type { Call } from "./call.ts";
 

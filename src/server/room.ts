@@ -1,4 +1,4 @@
-import type { Caller } from "../dispatch/index.ts";
+import type { Caller } from "../pools/index.ts";
 
 /** Whose share a hold is part of. */
 export interface Holder {

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { type AddressInfo, isIPv6 } from "node:net";
 import type { Logger } from "pino";
-import { type Clock, Scheduler } from "../dispatch/index.ts";
+import { type Clock, Scheduler } from "../pools/index.ts";
 import type { RedisConnection } from "../store/connection.ts";
+import { RedisLink } from "../store/redis-link.ts";
 import { TokenStore } from "../store/tokens.ts";
 import { buildApp, type Tls } from "./app.ts";
 import { Authenticator } from "./authenticator.ts";
@@ -19,6 +20,8 @@ export interface ServerOptions {
   log: Logger;
   clock?: Clock;
   tls?: Tls;
+  /** For tests, in place of the size of Node's heap. */
+  heapLimit?: number;
   limits?: Partial<LoadLimits>;
 }
 
@@ -33,8 +36,8 @@ export interface RunningServer {
 const CONNECTION_BACKLOG = 8192;
 
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
-  const { port, host, redis, prefix, log, clock, tls } = options;
-  const scheduler = await Scheduler.start({ redis, prefix, log, clock });
+  const { port, host, redis, prefix, log, clock, tls, heapLimit } = options;
+  const scheduler = await Scheduler.start({ link: new RedisLink(redis, prefix), log, clock, heapLimit });
   const tokens = new TokenStore(redis, prefix, clock);
   const authenticator = new Authenticator(tokens, options.adminToken);
   const load = new Load(scheduler, options.limits);

@@ -8,7 +8,7 @@ import { replicaConfirmation } from "./replica-confirmation.ts";
 import { WriteWatch } from "./write-watch.ts";
 
 export interface RedisConnection {
-  /** For engine calls. A command fails at once while Redis is away, and in 4 seconds at the latest. */
+  /** For commits. A command fails at once while Redis is away, and in 4 seconds at the latest. */
   readonly client: Redis | Cluster;
   /** For plain commands; never blocked by WAIT. */
   readonly reader: Redis | Cluster;
@@ -17,8 +17,6 @@ export interface RedisConnection {
    * rejects if too few do. Call it right after the write's reply, with no other wait between.
    */
   confirmWrites(key: string): Promise<void>;
-  /** Resubscribes by itself after a reconnect. */
-  subscribe(channel: string, onMessage: (message: string) => void): Promise<void>;
   /** Called when `client` is ready again after a lost connection or a failover. */
   onReconnect(listener: () => void): void;
   /** Whether every primary takes a write now, and enough replicas confirm it. */
@@ -38,8 +36,6 @@ export interface ConnectOptions {
   allowVolatile?: boolean;
   log: Logger;
 }
-
-const RESUBSCRIBE_MS = 3000;
 
 async function findUnsafe(
   reader: Client,
@@ -76,8 +72,8 @@ export async function connectRedis(options: ConnectOptions): Promise<RedisConnec
   const { prefix = "muster", log } = options;
   const tls = target.tls && new RedisTls(target.tls, target.hosts);
   const create = (): Client => createClient(target, tls);
-  const clients = [create(), create(), create(), create()] as const;
-  const [client, reader, subscriber, prober] = clients;
+  const clients = [create(), create(), create()] as const;
+  const [client, reader, prober] = clients;
   const disconnect = (): void => clients.forEach((each) => each.disconnect());
 
   const refusal = await Promise.all(clients.map(open))
@@ -93,26 +89,14 @@ export async function connectRedis(options: ConnectOptions): Promise<RedisConnec
   logOutages(client, target, log);
   const writes = new WriteWatch(prober, { prefix, minReplicas, label: target.label, log });
 
-  // A subscriber only listens, so it would never notice a dead peer. Asking again makes it time out.
-  const channels = new Set<string>();
-  const resubscribe = setInterval(() => {
-    if (channels.size > 0) subscriber.subscribe(...channels).catch(() => {});
-  }, RESUBSCRIBE_MS).unref();
-
   return {
     client,
     reader,
     confirmWrites: replicaConfirmation(client, minReplicas),
-    async subscribe(channel, onMessage) {
-      channels.add(channel);
-      subscriber.on("message", (from: string, message: string) => from === channel && onMessage(message));
-      await subscriber.subscribe(channel);
-    },
     onReconnect: (listener) => whenReconnected(client, listener),
     isReady: async () => client.status === "ready" && reader.status === "ready" && writes.areTaken(),
     reportError: (error) => writes.report(error),
     async close() {
-      clearInterval(resubscribe);
       writes.stop();
       disconnect();
     },

@@ -1,7 +1,7 @@
 // Operations that share a call to the engine must give what they would give one after another.
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import * as dispatch from "../../src/dispatch/index.ts";
+import * as dispatch from "../../src/pools/index.ts";
 import { BatchRequest, parseLease, PollRequest, PoolPatch } from "../../src/protocol/index.ts";
 import { type Muster, startMuster } from "../support/api.ts";
 

@@ -3,7 +3,7 @@
 import fc from "fast-check";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import * as dispatch from "../../src/dispatch/index.ts";
+import * as dispatch from "../../src/pools/index.ts";
 import {
   BatchRequest,
   parseLease,

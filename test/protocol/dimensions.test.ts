@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readBotDimensions, readNeeds } from "../../src/protocol/dimensions.ts";
 import { Invalid } from "../../src/protocol/invalid.ts";
-import { dottedNumber, matches } from "../../src/rules/match.ts";
+import { dottedNumber, matcherOf } from "../../src/protocol/match.ts";
 
 describe("canonical form", () => {
   test.each([
@@ -37,8 +37,8 @@ describe("canonical form", () => {
   test("keys that objects inherit are plain data", () => {
     const needs = readNeeds(JSON.parse('{"__proto__": "a", "constructor": "*"}'));
     expect(Object.keys(needs)).toEqual(["__proto__", "constructor"]);
-    expect(matches(needs, readBotDimensions({}), "bot")).toBe(false);
-    expect(matches(needs, readBotDimensions(JSON.parse('{"__proto__": "a", "constructor": 1}')), "bot")).toBe(
+    expect(matcherOf(needs)(readBotDimensions({}), "bot")).toBe(false);
+    expect(matcherOf(needs)(readBotDimensions(JSON.parse('{"__proto__": "a", "constructor": 1}')), "bot")).toBe(
       true,
     );
   });

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { readOutput } from "../../src/dispatch/index.ts";
+import { readOutput } from "../../src/pools/index.ts";
 import type { Muster } from "../support/api.ts";
 import {
   as,
@@ -11,8 +11,8 @@ import {
   runningTask,
 } from "./support.ts";
 
-vi.mock("../../src/dispatch/index.ts", async (original) => {
-  const dispatch = await original<typeof import("../../src/dispatch/index.ts")>();
+vi.mock("../../src/pools/index.ts", async (original) => {
+  const dispatch = await original<typeof import("../../src/pools/index.ts")>();
   return { ...dispatch, readOutput: vi.fn(dispatch.readOutput) };
 });
 

@@ -1,6 +1,7 @@
+import { RedisLink } from "../../src/store/redis-link.ts";
 import { join } from "node:path";
 import { pino } from "pino";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { connect, forThisTest, temporaryDir } from "../production/fixtures.ts";
 import { freePort, startProxy } from "../support/network.ts";
 import { startRedis } from "../support/redis.ts";
@@ -75,14 +76,16 @@ describe("while running", () => {
     const log = pino({}, { write: (line) => lines.push(line) });
     const connection = await connect(`redis://:hunter2@127.0.0.1:${redis.port}`, { log });
     const heard: string[] = [];
-    await connection.subscribe("news", (message) => heard.push(message));
+    const link = new RedisLink(connection, "muster");
+    onTestFinished(() => link.close());
+    await link.subscribe("news", (message) => heard.push(message));
 
     await redis.kill();
     await expect(connection.client.get("a")).rejects.toThrow();
     expect(await connection.isReady()).toBe(false);
 
     await Promise.all([reconnected(connection), redis.restart()]);
-    await until("it has resubscribed", () => redis.call("publish", "news", "back"));
+    await until("it has resubscribed", () => redis.call("spublish", "news", "back"));
     await until("the message is heard", () => heard.length > 0);
     expect(heard).toEqual(["back"]);
     expect(lines.map((line) => JSON.parse(line).msg)).toEqual([

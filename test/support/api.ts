@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { type Dispatcher, request } from "undici";
 import { vi } from "vitest";
-import type { Clock } from "../../src/dispatch/index.ts";
+import type { Clock } from "../../src/pools/index.ts";
 import { type ServerOptions, startServer } from "../../src/server/start.ts";
 import { connectRedis } from "../../src/store/connection.ts";
 import { type RedisSetUp, startRedis, type TestRedis } from "./redis.ts";

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Metric, Registry } from "prom-client";
-import { poolStats, type Scheduler } from "../../dispatch/index.ts";
+import { poolStats, type Scheduler } from "../../pools/index.ts";
 import { type PoolStats, Problem } from "../../protocol/index.ts";
 import type { Load } from "../load.ts";
 import type { Family } from "./histogram.ts";
@@ -74,6 +74,7 @@ export class Metrics {
     const figures: [string, string, number][] = [
       ["store_up", "1 if Redis answered every read of this scrape.", Number(isStoreUp)],
       ["parked_polls", "Polls that wait for a task.", this.#scheduler.parkedPolls],
+      ["pools_led", "Pools that this server leads.", this.#scheduler.led.length],
       ["watchers", "Event streams and reads that wait.", this.#load.watchers],
       ["pending_bytes", "Bytes of requests that wait for Redis.", this.#scheduler.pendingBytes],
       ["event_loop_busy_seconds_total", "Time that the event loop was at work.", busySecs],

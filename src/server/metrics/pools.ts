@@ -29,7 +29,8 @@ const METRICS: [name: string, help: string, read: Read][] = [
   ["oldest_queued_seconds", "The longest present wait in a queue.", single((s) => s.oldestSecs ?? 0)],
   ["demand", "Cost that runs, plus queued cost that more bots could start.", single((s) => s.demand)],
   ["queues", "Queues with a queued or running task.", single((s) => s.queueCount)],
-  ["stranded_queues", "Queues whose tasks no live bot could run.", single((s) => s.strandedQueues)],
+  ["stranded_queues", "Queues with a task that no live bot could run.", single((s) => s.strandedQueues)],
+  ["stranded_tasks", "Queued tasks that no live bot could run.", single((s) => s.strandedTasks)],
   ["pool_paused", "1 while the pool hands out no tasks.", single((s) => Number(s.paused))],
   ["bots", "Known bots.", byState("bots", ["idle", "busy", "draining", "offline"])],
   ["bots_cooling_off", "Bots held back after repeated bot errors.", single((s) => s.bots.coolingOff)],
@@ -45,6 +46,13 @@ const METRICS: [name: string, help: string, read: Read][] = [
   ["webhooks_dropped_total", "Webhooks given up on.", single((s) => s.webhooks.dropped)],
   ["store_used_bytes", "Memory in use in the Redis that holds the pool.", single((s) => s.store.usedBytes)],
   ["store_max_bytes", "The memory ceiling of that Redis.", single((s) => s.store.maxBytes)],
+  ["store_pool_bytes", "About how much of that Redis the pool holds.", single((s) => s.store.poolBytes)],
+  [
+    "trimmed_total",
+    "What has gone early because Redis was near its ceiling.",
+    ({ store }) => Object.entries(store.trimmed).map(([what, count]) => [{ what }, count]),
+  ],
+  ["set_aside", "Tasks and records that the pool's leader has failed on.", single((s) => s.setAside)],
 ];
 
 /** Figures read from Redis, and so the same from every server. */

@@ -1,4 +1,4 @@
-import type { CallFacts, Observer } from "../../dispatch/index.ts";
+import type { Changes, Observer } from "../../pools/index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Family, Histogram, type Sample } from "./histogram.ts";
 
@@ -9,7 +9,7 @@ const COUNTS = [1, 2, 5, 10, 25, 50, 100, 250, 1000, 10_000];
 
 type PoolTimes = Record<"queued" | "run" | "dispatch", Histogram>;
 
-/** What this server's scheduler has done. */
+/** What this server has done as the leader of pools. */
 export class SchedulingMetrics implements Observer {
   readonly #pools = new Map<string, PoolTimes>();
   // These tell of the server and its Redis, so they are not repeated for each pool.
@@ -18,19 +18,18 @@ export class SchedulingMetrics implements Observer {
   readonly #examined = new Histogram(COUNTS);
   readonly #latenessSecs = new Histogram(LATENESS_SECS);
 
-  call(_pool: string, facts: CallFacts): void {
-    this.#scriptSecs.observe(facts.secs);
-    this.#operations.observe(facts.operations);
-    if (facts.claims > 0) this.#examined.observe(facts.lanesExamined / facts.claims, facts.claims);
-    if (facts.timerLateSecs !== undefined) this.#latenessSecs.observe(facts.timerLateSecs);
+  called(secs: number, requests: number): void {
+    this.#scriptSecs.observe(secs);
+    this.#operations.observe(requests);
   }
 
-  started(pool: string, queuedSecs: number): void {
-    this.#timesOf(pool).queued.observe(queuedSecs);
-  }
-
-  finished(pool: string, runSecs: number): void {
-    this.#timesOf(pool).run.observe(runSecs);
+  changed(pool: string, { placements, runMs, claims, lanesExamined, timerLateMs }: Changes): void {
+    if (claims > 0) this.#examined.observe(lanesExamined / claims, claims);
+    if (timerLateMs !== undefined) this.#latenessSecs.observe(timerLateMs / 1000);
+    if (placements.length + runMs.length === 0) return;
+    const { queued, run } = this.#timesOf(pool);
+    for (const [, , , , queuedMs] of placements) queued.observe(queuedMs / 1000);
+    for (const ms of runMs) run.observe(ms / 1000);
   }
 
   dispatched(pool: string, delaySecs: number): void {

@@ -1,6 +1,14 @@
-import { drainBot, getBot, listBots, removeBot, resumeBot, type Scheduler } from "../../dispatch/index.ts";
+import { drainBot, getBot, listBots, removeBot, resumeBot, type Scheduler } from "../../pools/index.ts";
 import { botName } from "../../protocol/fields.ts";
-import { Bot, BotPage, DrainRequest, ListBotsQuery, parse, PoolQuery } from "../../protocol/index.ts";
+import {
+  Bot,
+  BotPage,
+  DrainRequest,
+  ListBotsQuery,
+  parse,
+  PoolQuery,
+  RemovedBot,
+} from "../../protocol/index.ts";
 import type { Call } from "../call.ts";
 import { route } from "../route.ts";
 
@@ -61,8 +69,20 @@ export const botRoutes = [
     summary: "Forget a bot",
     description: "Its attempts end as `bot_lost`.",
     query: PoolQuery,
-    replies: { 204: { description: "Forgotten." } },
+    replies: {
+      200: {
+        description: "It is drained, so it stays listed as offline until it is resumed.",
+        schema: RemovedBot,
+      },
+      204: { description: "Forgotten." },
+    },
     audit,
-    handle: (call) => removeBot(...theBot(call)),
+    async handle(call) {
+      const drained = await removeBot(...theBot(call));
+      if (!drained) return void call.reply.code(204);
+      const warning =
+        "Its drain stays, in case it comes back: to forget that too, resume it and remove it again.";
+      return { ...drained, warning };
+    },
   }),
 ];

@@ -1,4 +1,4 @@
-import { followEvents } from "../../dispatch/index.ts";
+import { followEvents } from "../../pools/index.ts";
 import { EventsQuery, ReadOutputQuery } from "../../protocol/index.ts";
 import { streamEvents } from "../event-stream.ts";
 import { followOutput } from "../output-waits.ts";

@@ -1,4 +1,4 @@
-import { backlog, getQueue, history, listQueues, poolSeries, poolStats } from "../../dispatch/index.ts";
+import { backlog, getQueue, history, listQueues, poolSeries, poolStats } from "../../pools/index.ts";
 import {
   Backlog,
   BacklogQuery,

@@ -1,4 +1,4 @@
-import { deletePool, getPool, pageOfKeys, patchPool } from "../../dispatch/index.ts";
+import { deletePool, getPool, pageOfKeys, patchPool } from "../../pools/index.ts";
 import { poolName } from "../../protocol/fields.ts";
 import { PageQuery, parse, Pool, PoolPage, PoolPatch } from "../../protocol/index.ts";
 import type { Call } from "../call.ts";

@@ -1,4 +1,4 @@
-import { dryRun, submitTasks } from "../../dispatch/index.ts";
+import { dryRun, submitTasks } from "../../pools/index.ts";
 import { label } from "../../protocol/fields.ts";
 import {
   BatchReply,

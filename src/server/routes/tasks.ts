@@ -7,13 +7,12 @@ import {
   listTasks,
   moveTask,
   retryTask,
-} from "../../dispatch/index.ts";
+} from "../../pools/index.ts";
 import {
   CancelRequest,
   CancelTasksReply,
   CancelTasksRequest,
   Explanation,
-  formatTaskId,
   GetTaskQuery,
   ListTasksQuery,
   MoveRequest,
@@ -99,14 +98,15 @@ export const taskRoutes = [
     summary: "Run an ended task again, as a new task",
     body: RetryRequest,
     replies: {
+      200: { description: "It was retried before, and this is the task that renews it.", schema: RetryReply },
       201: { description: "The new task.", schema: RetryReply, headers: { Location: "Its path." } },
     },
     errors: ["wrong_state", "pool_full"],
     audit: taskAction,
     async handle(call) {
-      const renewed = await retryTask(call.scheduler, call.task(), call.body);
-      call.reply.header("location", `/v1/tasks/${renewed.id}`);
-      return { ...renewed, retryOf: formatTaskId(call.task().pool, call.task().id) };
+      const { created, ...renewed } = await retryTask(call.scheduler, call.task(), call.body);
+      call.reply.code(created ? 201 : 200).header("location", `/v1/tasks/${renewed.id}`);
+      return renewed;
     },
   }),
   route({

@@ -1,4 +1,4 @@
-import { pageOfKeys } from "../../dispatch/index.ts";
+import { pageOfKeys } from "../../pools/index.ts";
 import {
   Identity,
   NewToken,

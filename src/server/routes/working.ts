@@ -1,4 +1,4 @@
-import { appendOutput, finish, heartbeat, poll, release } from "../../dispatch/index.ts";
+import { appendOutput, finish, heartbeat, poll, release } from "../../pools/index.ts";
 import {
   AppendOutputQuery,
   AppendOutputReply,

@@ -1,0 +1,22 @@
+import type { Pool } from "../pool.ts";
+import { endAttempt } from "./attempts.ts";
+import { endTask } from "./end.ts";
+import { lapsesAt } from "./leases.ts";
+import { checkBy, saveTask } from "./state.ts";
+import { type CancelReason, lastAttempt, note, type Task } from "./task.ts";
+
+/** A waiting task ends at once. A running one keeps its room until its bot has stopped. */
+export function cancelTask(pool: Pool, task: Task, reason: CancelReason): void {
+  if (task.endedAt !== undefined || task.notes.canceling !== undefined) return;
+  if (task.state !== "running") return endTask(pool, task, "canceled", reason);
+  note(task, { canceling: reason });
+  checkBy(pool, task, lapsesAt(pool, task, lastAttempt(task)!));
+  saveTask(pool, task);
+}
+
+export function cancelByForce(pool: Pool, task: Task): void {
+  if (task.state !== "running") return cancelTask(pool, task, "requested");
+  endAttempt(pool, task, "canceled");
+  note(lastAttempt(task)!, { unreported: true });
+  endTask(pool, task, "canceled", task.notes.canceling ?? "requested");
+}

@@ -1,0 +1,16 @@
+export type { Changes } from "../core/changes.ts";
+export type { Clock, Observer } from "./host.ts";
+export { drainBot, getBot, listBots, removeBot, resumeBot } from "./operations/bots.ts";
+export { pageOfKeys } from "./operations/cursor.ts";
+export { type Feed, followEvents } from "./operations/events.ts";
+export { backlog, getQueue, history, listQueues, poolSeries, poolStats } from "./operations/insight.ts";
+export { finish, heartbeat, release } from "./operations/leases.ts";
+export { appendOutput, readOutput } from "./operations/output.ts";
+export { poll } from "./operations/polling.ts";
+export { deletePool, getPool, patchPool } from "./operations/pools.ts";
+export { retryTask } from "./operations/retry.ts";
+export { cancelTasks, listTasks } from "./operations/search.ts";
+export { dryRun, submitTasks } from "./operations/submit.ts";
+export { cancelTask, deleteTask, explainTask, getTask, moveTask } from "./operations/tasks.ts";
+export type { Caller } from "./request.ts";
+export { Scheduler } from "./scheduler.ts";

@@ -1,0 +1,141 @@
+// Figures and lists that describe a pool.
+import type { Minute, Placement } from "../../core/changes.ts";
+import type { Sliced } from "../../core/collections/sliced.ts";
+import * as demand from "../../core/insight/demand.ts";
+import { currentMinute, pointOf } from "../../core/insight/minutes.ts";
+import { describeQueue, samplesOf, strandedLanes } from "../../core/insight/queues.ts";
+import * as stats from "../../core/insight/stats.ts";
+import type { Pool } from "../../core/pool.ts";
+import type { Queue } from "../../core/queues/queue.ts";
+import { HOUR_MS, MINUTE_MS, toMs, toSecs, toTime } from "../../core/units.ts";
+import {
+  type Backlog,
+  type BacklogQuery,
+  formatTaskId,
+  type HistoryPage,
+  type HistoryQuery,
+  type ListQueuesQuery,
+  type PoolStats,
+  Problem,
+  type QueueDetail,
+  type QueuePage,
+  type Ref,
+  type Series,
+} from "../../protocol/index.ts";
+import { LOG_LENGTHS } from "../../store/pool/keys.ts";
+import type { Leader } from "../leading/leader.ts";
+import { defineOperation } from "../request.ts";
+import { restingIn } from "../resting.ts";
+import type { Scheduler } from "../scheduler.ts";
+import { checkCursor, pageOf } from "./cursor.ts";
+
+/** Oldest first, up to the minute that is under way. */
+async function minutesOf(leader: Leader, rangeMs: number): Promise<Minute[]> {
+  const pool = leader.readTime();
+  const count = String(Math.ceil(rangeMs / MINUTE_MS) + 1);
+  const stored = await leader.reads.log<Minute>("XREVRANGE", "minutes", "+", "-", "COUNT", count);
+  const current = leader.token ? [currentMinute(pool)] : [];
+  return [...stored.reverse().flatMap(([, minutes]) => minutes), ...current].filter(
+    ({ at }) => at > pool.now - rangeMs - MINUTE_MS,
+  );
+}
+
+const counting = defineOperation("stats", async (leader) =>
+  leader.inSlices(stats.poolStats(leader.pool, await minutesOf(leader, HOUR_MS))),
+);
+
+export async function poolStats(scheduler: Scheduler, name: string): Promise<PoolStats> {
+  const gateway = scheduler.gateway(name);
+  const reading = scheduler.memory.readingFor(gateway.keys);
+  const [counted] = await Promise.all([
+    restingIn(gateway).then((resting) => resting?.stats ?? scheduler.run(name, counting, null)),
+    reading.renew(),
+  ]);
+  return {
+    ...counted,
+    store: { usedBytes: reading.used, maxBytes: reading.ceiling ?? null, ...counted.store },
+  };
+}
+
+const charting = defineOperation("series", async (leader, rangeMs: number) => ({
+  points: (await minutesOf(leader, rangeMs)).map(pointOf),
+}));
+
+export const poolSeries = (
+  scheduler: Scheduler,
+  pool: string,
+  { rangeSecs }: { rangeSecs: number },
+): Promise<Series> => scheduler.run(pool, charting, toMs(rangeSecs));
+
+function* queuesWhere(pool: Pool, stranded: boolean | undefined): Sliced<Map<string, Queue>> {
+  const found = new Map<string, Queue>();
+  for (const [at, queue] of pool.queues.all().entries()) {
+    if (at % 100 === 99) yield;
+    if (!queue.isActive) continue;
+    if (stranded === undefined || (yield* strandedLanes(pool, queue)).length > 0 === stranded)
+      found.set(queue.hash, queue);
+  }
+  return found;
+}
+
+const listingQueues = defineOperation("listQueues", async (leader, query: ListQueuesQuery) => {
+  const queues = await leader.inSlices(queuesWhere(leader.pool, query.stranded));
+  return pageOf([...queues.keys()], query, (hash) =>
+    leader.inSlices(describeQueue(leader.pool, queues.get(hash)!)),
+  );
+});
+
+export const listQueues = (scheduler: Scheduler, query: ListQueuesQuery): Promise<QueuePage> =>
+  scheduler.run(query.pool, listingQueues, query);
+
+const gettingQueue = defineOperation("getQueue", async (leader, hash: string): Promise<QueueDetail> => {
+  const { pool } = leader;
+  const queue = pool.queues.get(hash);
+  if (!queue)
+    throw new Problem(
+      "not_found",
+      `The pool "${pool.name}" has no such queue: one is forgotten ten minutes after it empties.`,
+    );
+  return { ...(await leader.inSlices(describeQueue(pool, queue))), samples: samplesOf(pool, queue) };
+});
+
+export const getQueue = (scheduler: Scheduler, { pool, id }: Ref): Promise<QueueDetail> =>
+  scheduler.run(pool, gettingQueue, id);
+
+const measuring = defineOperation("backlog", (leader, query: BacklogQuery) =>
+  leader.inSlices(demand.backlog(leader.pool, query)),
+);
+
+export const backlog = (scheduler: Scheduler, query: BacklogQuery): Promise<Backlog> =>
+  scheduler.run(query.pool, measuring, query);
+
+const recalling = defineOperation(
+  "history",
+  async ({ reads }, { pool, task, dryRuns, limit, cursor }: HistoryQuery): Promise<HistoryPage> => {
+    const before = Number(checkCursor(cursor, /^\d{1,15}$/) ?? Infinity);
+    const logs = (dryRuns ? (["history", "dryRuns"] as const) : (["history"] as const)).map(async (name) => {
+      const placements = (await reads.log<Placement>("XRANGE", name, "-", "+")).flatMap(([, items]) => items);
+      return placements
+        .slice(-LOG_LENGTHS[name])
+        .map((placement) => ({ placement, dryRun: name === "dryRuns" }));
+    });
+    const all = (await Promise.all(logs)).flat().filter(({ placement }) => !task || placement[2] === task.id);
+    const rest = all
+      .filter(({ placement }) => placement[0] < before)
+      .sort((left, right) => right.placement[0] - left.placement[0]);
+    return {
+      items: rest.slice(0, limit).map(({ placement: [, at, id, bot, queuedMs], dryRun }) => ({
+        at: toTime(at),
+        task: formatTaskId(pool, id),
+        bot,
+        queuedSecs: dryRun ? null : toSecs(queuedMs),
+        dryRun,
+      })),
+      nextCursor: rest.length > limit ? String(rest[limit - 1]!.placement[0]) : null,
+      total: all.length,
+    };
+  },
+);
+
+export const history = (scheduler: Scheduler, query: HistoryQuery): Promise<HistoryPage> =>
+  scheduler.run(query.pool, recalling, query);

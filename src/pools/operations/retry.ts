@@ -1,0 +1,156 @@
+// Reads what a retry needs to know of a pipeline, and renews its steps in as few requests as the limits allow.
+import type { Pool } from "../../core/pool.ts";
+import { taskOrRefuse } from "../../core/refusals.ts";
+import { bytesOfTask } from "../../core/sizes.ts";
+import { followsRetries, planRetry, renew } from "../../core/tasks/retry.ts";
+import type { Task } from "../../core/tasks/task.ts";
+import { payloadSlots } from "../../core/tasks/texts.ts";
+import { hasFailed, latestVersion } from "../../core/tasks/versions.ts";
+import { formatTaskId, type Ref, type RetryReply, type RetryRequest } from "../../protocol/index.ts";
+import { chunksBySize, chunksOf, FIELDS_AT_ONCE } from "../../store/pool/reads.ts";
+import { ignore } from "../host.ts";
+import type { Leader } from "../leading/leader.ts";
+import { defineOperation } from "../request.ts";
+import type { Scheduler } from "../scheduler.ts";
+import { checkMemory } from "./submit.ts";
+
+export type Retried = RetryReply & { created: boolean };
+
+/** The task and its earlier versions, as far as they are kept. */
+async function versionsUpTo({ lookups, pool }: Leader, task: Task): Promise<Task[]> {
+  const versions = [task];
+  for (let id; (id = versions.at(-1)!.options.retryOf) !== undefined;) {
+    await lookups.tasks([id]);
+    const earlier = pool.find(id);
+    if (!earlier) break;
+    versions.push(earlier);
+  }
+  return versions;
+}
+
+/** The tasks that depended on these when they ended, as far as they failed, or that still wait for them. */
+async function dependentsOf({ reads, keys, pool }: Leader, tasks: Task[]): Promise<string[]> {
+  const found = tasks.flatMap(({ id }) =>
+    pool.policies.dependencies.waitingOn(id).map((dependent) => dependent.id),
+  );
+  for (const some of chunksOf(tasks.filter(hasFailed))) {
+    const lists = some.map(({ id }) => keys.dependents(id));
+    const lengths = (await reads.read(...lists.map((key) => ["LLEN", key]))) as number[];
+    const ranges = lists.flatMap((key, at) =>
+      Array.from({ length: Math.ceil(lengths[at]! / FIELDS_AT_ONCE) }, (_, part) => ({
+        key,
+        from: part * FIELDS_AT_ONCE,
+        size: lengths[at]!,
+      })),
+    );
+    for (const parts of chunksBySize(
+      ranges,
+      ({ from, size }) => Math.min(size - from, FIELDS_AT_ONCE),
+      10 * FIELDS_AT_ONCE,
+    )) {
+      const replies = await reads.read(
+        ...parts.map(({ key, from }) => ["LRANGE", key, String(from), String(from + FIELDS_AT_ONCE - 1)]),
+      );
+      for (const ids of replies as string[][]) found.push(...ids);
+    }
+  }
+  return found;
+}
+
+/** The latest version of each step that the task's failure has touched, directly or not. */
+async function downstreamOf(leader: Leader, task: Task): Promise<Task[]> {
+  const { pool, lookups } = leader;
+  const steps = new Set<Task>();
+  const seen = new Set<string>();
+  for (let frontier = await versionsUpTo(leader, latestVersion(pool, task.id)!); frontier.length > 0;) {
+    const ids = [...new Set(await dependentsOf(leader, frontier))].filter((id) => !seen.has(id));
+    await lookups.versions(ids);
+    frontier = [];
+    for (const id of ids) {
+      const latest = latestVersion(pool, id);
+      if (!latest || !(followsRetries(latest) || latest.id !== id)) continue;
+      steps.add(latest);
+      for (
+        let version = pool.find(id);
+        version && !seen.has(version.id);
+        version = pool.find(version.notes.retriedAs ?? "")
+      ) {
+        seen.add(version.id);
+        frontier.push(version);
+      }
+    }
+  }
+  return [...steps].sort((left, right) => (left.id < right.id ? -1 : 1));
+}
+
+/** Reads what the tasks depend on, and on up through those that a failure canceled. */
+async function readUpstream({ pool, lookups }: Leader, tasks: Task[]): Promise<void> {
+  const seen = new Set(tasks);
+  while (tasks.length > 0) {
+    const ids = [...new Set(tasks.flatMap(({ options }) => options.dependsOn ?? []))];
+    await lookups.versions(ids);
+    tasks = ids
+      .flatMap((id) => latestVersion(pool, id) ?? [])
+      .filter((task) => task.notes.reason === "dependency_failed" && !seen.has(task));
+    for (const task of tasks) seen.add(task);
+  }
+}
+
+const statusOf = ({ name }: Pool, { id, state, options }: Task): RetryReply["dependents"][number] => ({
+  id: formatTaskId(name, id),
+  state,
+  retryOf: formatTaskId(name, options.retryOf!),
+});
+
+async function retry(
+  leader: Leader,
+  { id, dependents, force }: RetryRequest & { id: string },
+): Promise<Retried> {
+  const { pool, lookups } = leader;
+  await Promise.all([lookups.versions([id]), leader.host.memory.readingFor(leader.keys).freshen()]);
+  const task = taskOrRefuse(pool, id);
+  // Its failure may still be working its way down.
+  if (dependents) await leader.upkeep.catchUp();
+  const downstream = dependents && task.endedAt !== undefined ? await downstreamOf(leader, task) : [];
+  await readUpstream(leader, [task, ...downstream]);
+  const { renewed, skipped } = planRetry(pool, task, downstream, force);
+
+  for (const some of chunksBySize(renewed, bytesOfTask)) {
+    const texts = await lookups.texts(some, payloadSlots);
+    const bytes = some.reduce((sum, each) => sum + bytesOfTask(each), 0);
+    leader.step(() => renew(pool, some, texts, () => checkMemory(leader, bytes)));
+    await leader.commits.next();
+  }
+  const retried = pool.find(task.notes.retriedAs!)!;
+  // A repeat names the versions that the first call made, since its caller may not have heard of them.
+  const followers = downstream
+    .map((each) => latestVersion(pool, each.id)!)
+    .filter((each) => each.id > retried.id);
+
+  return {
+    ...statusOf(pool, retried),
+    dependents: followers
+      .filter(({ options }) => options.retryOf !== undefined)
+      .sort((left, right) => (left.id < right.id ? -1 : 1))
+      .map((each) => statusOf(pool, each)),
+    skipped: skipped.map((each) => ({
+      id: formatTaskId(pool.name, each.task.id),
+      failed: formatTaskId(pool.name, each.failed.id),
+    })),
+    created: renewed.length > 0,
+  };
+}
+
+/** A pool's retries take turns, so that two of them never renew one step. */
+const turns = new WeakMap<Leader, Promise<unknown>>();
+
+const retrying = defineOperation("retryTask", (leader, input: RetryRequest & { id: string }) => {
+  const done = (turns.get(leader) ?? Promise.resolve()).then(() =>
+    leader.lookups.holding(() => retry(leader, input)),
+  );
+  turns.set(leader, done.catch(ignore));
+  return done;
+});
+
+export const retryTask = (scheduler: Scheduler, { pool, id }: Ref, request: RetryRequest): Promise<Retried> =>
+  scheduler.run(pool, retrying, { id, ...request });

@@ -1,0 +1,150 @@
+import { randomBytes } from "node:crypto";
+import type { Sliced } from "../../core/collections/sliced.ts";
+import { dryRun as explainDraft } from "../../core/insight/dry-run.ts";
+import { recordDryRun } from "../../core/insight/minutes.ts";
+import { fullWarning, shortWarning, strandedAsk } from "../../core/insight/warning.ts";
+import type { Pool } from "../../core/pool.ts";
+import type { Ask } from "../../core/queues/lane.ts";
+import { type Draft, draftsOf } from "../../core/tasks/drafts.ts";
+import { batchFingerprintOf } from "../../core/tasks/fingerprint.ts";
+import { rememberedAs } from "../../core/tasks/idempotency.ts";
+import { type Submit, submit, type Submitted } from "../../core/tasks/submit.ts";
+import { lengthOf, type Task } from "../../core/tasks/task.ts";
+import { type DryRun, formatTaskId, type SubmitReply, type TaskRequest } from "../../protocol/index.ts";
+import type { Leader } from "../leading/leader.ts";
+import { defineOperation } from "../request.ts";
+import type { Scheduler } from "../scheduler.ts";
+
+export interface Stored {
+  created: boolean;
+  tasks: SubmitReply[];
+}
+
+/** A full warning searches the fleet, so a flood of them gets only this share of the time. */
+const SHARE_OF_TIME = 0.02;
+const BURST_MS = 50;
+let affordableAt = 0;
+
+function* warningFor(pool: Pool, ask: Ask): Sliced<string> {
+  const startedAt = performance.now();
+  if (affordableAt > startedAt + BURST_MS / SHARE_OF_TIME) return shortWarning(pool, ask);
+  const warning = yield* fullWarning(pool, ask);
+  affordableAt =
+    Math.max(affordableAt, startedAt) + Math.min(performance.now() - startedAt, BURST_MS) / SHARE_OF_TIME;
+  return warning;
+}
+
+/** A new task that a parked poll has taken at once was queued all the same. */
+const replyOf = (pool: Pool, { id, state }: Task, created: boolean): SubmitReply => ({
+  id: formatTaskId(pool.name, id),
+  state: created && state === "running" ? "queued" : state,
+});
+
+function* withWarnings(pool: Pool, tasks: Task[], replies: SubmitReply[], from: number): Sliced<void> {
+  const known = new Map<string, string>();
+  for (let at = from; at < tasks.length; at++) {
+    const ask = strandedAsk(pool, tasks[at]!);
+    const lane = ask && ask.queue.hash + ask.key;
+    if (ask && !known.has(lane!)) known.set(lane!, yield* warningFor(pool, ask));
+    if (ask) replies[at]!.warning = known.get(lane!);
+    yield;
+  }
+}
+
+async function answer(leader: Leader, submitted: Submitted): Promise<Stored> {
+  const { pool } = leader;
+  if ("ids" in submitted)
+    return {
+      created: false,
+      tasks: submitted.ids.map((id, at) => ({
+        id: formatTaskId(pool.name, id),
+        state: submitted.states[at]!,
+      })),
+    };
+  const { tasks, created } = submitted;
+  // The answer says what became of a task at once, such as that no bot could run it.
+  if (tasks.some(({ notes }) => notes.unjudged)) await leader.upkeep.catchUp();
+  const replies = tasks.map((task) => replyOf(pool, task, created));
+  pool.work = 0;
+  const first = tasks.findIndex((task) => pool.isSliceOver || strandedAsk(pool, task));
+  if (first >= 0) await leader.inSlices(withWarnings(pool, tasks, replies, first));
+  return { created, tasks: replies };
+}
+
+const earlierTasksIn = ({ dependsOn = [] }: Draft): string[] =>
+  dependsOn.filter((id) => typeof id === "string");
+
+const needsLookups = ({ options, dependsOn }: Draft): boolean =>
+  dependsOn !== undefined || options?.idempotencyKey !== undefined || options?.reuse !== undefined;
+
+async function lookUp({ lookups, pool }: Leader, { drafts, batch }: Submit): Promise<void> {
+  const keys = [...drafts.map(({ options }) => options?.idempotencyKey), batch?.key].filter(
+    (key) => key !== undefined,
+  );
+  const sources = drafts.flatMap(({ options }) => (options && pool.policies.reuse.sourceFor(options)) ?? []);
+  await Promise.all([
+    lookups.keys(keys),
+    lookups.versions(drafts.flatMap(earlierTasksIn)),
+    lookups.results(sources),
+  ]);
+  await lookups.tasks(keys.flatMap((key) => rememberedAs(pool, key)?.ids ?? []));
+}
+
+/** Refuses what Redis or the leader's heap has no room for. */
+export function checkMemory(leader: Leader, bytes: number): void {
+  leader.host.memory.checkStore(leader, bytes + leader.pool.changes.bytes);
+  leader.host.memory.checkHeap(leader);
+}
+
+const submitting = defineOperation(
+  "submit",
+  async (leader, input: Submit, { bytes }): Promise<Stored> => {
+    const fresh = leader.host.memory.readingFor(leader.keys).freshen();
+    if (fresh) await fresh;
+    const store = (): Submitted =>
+      leader.step((pool) => submit(pool, input, () => checkMemory(leader, bytes)));
+    if (!input.batch && !input.drafts.some(needsLookups)) return answer(leader, store());
+    return answer(leader, await leader.lookups.holding(() => lookUp(leader, input).then(store)));
+  },
+  {
+    isRepeatable: ({ drafts, batch }) =>
+      batch !== undefined || drafts.every(({ fingerprint }) => fingerprint !== undefined),
+    makesPool: () => true,
+  },
+);
+
+function bytesOf(drafts: Draft[]): number {
+  let bytes = 0;
+  for (const { label, needs, payload, options } of drafts) {
+    bytes += 100 + label.length + needs.length + payload.length + lengthOf(options?.prefer?.wishes);
+    if (options?.fallbacks)
+      for (const step of options.fallbacks) bytes += step.needs.length + lengthOf(step.payload);
+  }
+  return bytes;
+}
+
+export function submitTasks(
+  scheduler: Scheduler,
+  pool: string,
+  tasks: TaskRequest[],
+  batchKey?: string,
+): Promise<Stored> {
+  const drafts = draftsOf(pool, tasks);
+  const batch =
+    batchKey === undefined ? undefined : { key: batchKey, fingerprint: batchFingerprintOf(tasks, drafts) };
+  return scheduler.run(pool, submitting, { drafts, batch }, { bytes: bytesOf(drafts) });
+}
+
+const dryRunning = defineOperation("dryRun", (leader, draft: Draft) =>
+  leader.lookups.holding(async (): Promise<DryRun> => {
+    await leader.lookups.versions(earlierTasksIn(draft));
+    const found = await leader.inSlices(explainDraft(leader.pool, draft));
+    // Real ids begin with the time, which will not reach "f" for centuries.
+    const id = `f${randomBytes(6).toString("hex")}`;
+    leader.step((pool) => recordDryRun(pool, id, found.candidates[0]?.bot));
+    return { id: formatTaskId(leader.pool.name, id), ...found };
+  }),
+);
+
+export const dryRun = (scheduler: Scheduler, task: TaskRequest): Promise<DryRun> =>
+  scheduler.run(task.pool, dryRunning, draftsOf(task.pool, [task])[0]!);

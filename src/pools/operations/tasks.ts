@@ -1,0 +1,108 @@
+// Operations on one task.
+import { explain } from "../../core/insight/explain.ts";
+import type { Pool } from "../../core/pool.ts";
+import { taskOrRefuse } from "../../core/refusals.ts";
+import { cancelByForce, cancelTask as cancel } from "../../core/tasks/cancel.ts";
+import { eraseTask } from "../../core/tasks/erase.ts";
+import { move } from "../../core/tasks/queueing.ts";
+import type { Task } from "../../core/tasks/task.ts";
+import { payloadSlots, resultSlots } from "../../core/tasks/texts.ts";
+import { taskJson } from "../../core/tasks/view.ts";
+import { toMs } from "../../core/units.ts";
+import type { CancelRequest, Explanation, JsonText, MoveRequest, Ref } from "../../protocol/index.ts";
+import type { Leader } from "../leading/leader.ts";
+import { type Caller, defineOperation } from "../request.ts";
+import type { Scheduler } from "../scheduler.ts";
+import { keepLabelForFollowers } from "./events.ts";
+
+/** Makes a change to a task, if one is given, and shows the task. */
+async function show(
+  leader: Leader,
+  id: string,
+  withPayload: boolean,
+  change?: (pool: Pool, task: Task) => void,
+): Promise<JsonText> {
+  const { lookups, pool } = leader;
+  const task = await lookups.withTask(id, () => {
+    const found = taskOrRefuse(pool, id);
+    if (change) leader.step(() => change(pool, found));
+    return found;
+  });
+  const slotsOf = (each: Task): ReturnType<typeof resultSlots> => [
+    ...(withPayload ? payloadSlots(each) : []),
+    ...resultSlots(each),
+  ];
+  for (;;) {
+    const { result } = task;
+    const texts = await lookups.texts([task], slotsOf);
+    if (task.result === result) return taskJson(pool.name, task, withPayload, texts);
+  }
+}
+
+const getting = defineOperation(
+  "getTask",
+  async (leader, { id, withPayload }: { id: string; withPayload: boolean }, request) => {
+    await leader.waits.until(request, id, () => !leader.pool.pages.find(id));
+    return show(leader, id, withPayload);
+  },
+);
+
+export const getTask = (
+  scheduler: Scheduler,
+  { pool, id }: Ref,
+  { waitSecs, withPayload }: { waitSecs: number; withPayload: boolean },
+  caller: Caller,
+): Promise<JsonText> => scheduler.run(pool, getting, { id, withPayload }, { caller, waitMs: toMs(waitSecs) });
+
+const explaining = defineOperation("explainTask", async (leader, id: string) => {
+  const task = await leader.lookups.withTask(id, () => taskOrRefuse(leader.pool, id));
+  return leader.inSlices(explain(leader.pool, task));
+});
+
+export const explainTask = (scheduler: Scheduler, { pool, id }: Ref): Promise<Explanation> =>
+  scheduler.run(pool, explaining, id);
+
+const moving = defineOperation(
+  "moveTask",
+  (leader, { id, ...request }: MoveRequest & { id: string }) =>
+    show(leader, id, true, (pool, task) => move(pool, task, request)),
+  { isRepeatable: () => false },
+);
+
+export const moveTask = (
+  scheduler: Scheduler,
+  { pool, id }: Ref,
+  { priority, front }: MoveRequest,
+): Promise<JsonText> => scheduler.run(pool, moving, { id, priority, front });
+
+const canceling = defineOperation("cancelTask", (leader, { id, force }: CancelRequest & { id: string }) =>
+  show(leader, id, true, (pool, task) =>
+    force ? cancelByForce(pool, task) : cancel(pool, task, "requested"),
+  ),
+);
+
+export const cancelTask = (
+  scheduler: Scheduler,
+  { pool, id }: Ref,
+  { force }: CancelRequest,
+): Promise<JsonText> => scheduler.run(pool, canceling, { id, force });
+
+const deleting = defineOperation(
+  "deleteTask",
+  async (leader, id: string) => {
+    await leader.lookups.holding(async () => {
+      await leader.lookups.forErasure([id]);
+      leader.step((pool) => {
+        const task = taskOrRefuse(pool, id);
+        keepLabelForFollowers(leader, task);
+        cancelByForce(pool, task);
+        eraseTask(pool, task);
+      });
+    });
+    await leader.upkeep.webhooks.forgetLabel(id);
+  },
+  { isRepeatable: () => false },
+);
+
+export const deleteTask = (scheduler: Scheduler, { pool, id }: Ref): Promise<void> =>
+  scheduler.run(pool, deleting, id);

@@ -1,0 +1,80 @@
+// Servers may have no path to each other, so requests reach a leader through Redis, in numbered messages of JSON.
+// Messages can be lost but not reordered. Either side that sees a gap ends the session.
+import type { ProblemCode } from "../../protocol/index.ts";
+import type { Link } from "../../store/link.ts";
+
+export type ToLeader =
+  | [
+      what: "run",
+      id: number,
+      operation: string,
+      input: unknown,
+      bytes: number,
+      waitMs: number,
+      isRepeat: boolean,
+    ]
+  /** Answer now; or nobody will read the answer. */
+  | [what: "stop" | "gone", id: number];
+
+export type FromLeader =
+  | [what: "done", id: number, output: unknown]
+  | [what: "refused", id: number, code: ProblemCode, detail: string]
+  | [what: "waiting", id: number, patch: object | null]
+  | [what: "end"];
+
+/** `acknowledged` is the number of the last message that came the other way. One without items is a ping. */
+export type Message<Item> = [session: string, number: number, acknowledged: number, items: Item[]];
+
+/** Asks a leader to raise its beat, and so to show that it can both hear and write. */
+export const KNOCK = "";
+
+/** A session's id begins with that of its server, which names the channel for replies. */
+export const serverOf = (session: string): string => session.slice(0, session.indexOf("."));
+
+/** One side's messages. What is added in a turn of the event loop leaves together. */
+export class Outbox<Item> {
+  /** The number of the last message that left, and of the last that came. */
+  sent = 0;
+  received = 0;
+  readonly #link: Link;
+  readonly #channel: string;
+  readonly #session: string;
+  readonly #onSent: (receivers: number | undefined, number: number) => void;
+  #items: Item[] | undefined;
+
+  /** `onSent` gets no count of receivers if Redis failed. */
+  constructor(
+    link: Link,
+    channel: string,
+    session: string,
+    onSent: (receivers: number | undefined, number: number) => void,
+  ) {
+    this.#link = link;
+    this.#channel = channel;
+    this.#session = session;
+    this.#onSent = onSent;
+  }
+
+  /** Returns the number of the message that will carry it. Without an item, it only makes sure that one leaves. */
+  add(item?: Item): number {
+    if (!this.#items) setImmediate(() => this.flush());
+    this.#items ??= [];
+    if (item) this.#items.push(item);
+    return this.sent + 1;
+  }
+
+  flush(): void {
+    if (!this.#items) return;
+    const number = ++this.sent;
+    const message: Message<Item> = [this.#session, number, this.received, this.#items];
+    this.#items = undefined;
+    this.#link.publish(this.#channel, JSON.stringify(message)).then(
+      (receivers) => this.#onSent(receivers, number),
+      () => this.#onSent(undefined, number),
+    );
+  }
+
+  discard(): void {
+    this.#items = undefined;
+  }
+}
