@@ -142,7 +142,7 @@ test("a reply from Redis that is lost does not make its call run twice", async (
   await server.submit({ name: "first", payload: "lose this reply" });
   await server.submit({ name: "second" });
 
-  const dropped = proxy.dropReplies(1, (reply) => reply.includes("lose this reply"));
+  const dropped = proxy.dropReplies(1, (_, request) => request.includes(":progress"));
   const tasks = await server.poll({ bot: "bot", capacity: 2 });
   await dropped;
   expect(tasks).toMatchObject([{ name: "first", attempt: 1, payload: "lose this reply" }]);

@@ -82,13 +82,22 @@ describe("a concurrency key", () => {
     expect(await pool.status(next)).toBe("queued");
   });
 
-  it("is not held by a task that still waits for its dependencies", async ({ pool }) => {
-    const [, deploy] = await pool.batch([{ alias: "build" }, { ...keyed(), dependsOn: ["build"] }]);
+  it("goes to batches in the order that they came, whichever build ends first", async ({ pool }) => {
+    const pipeline = (name: string) =>
+      pool.batch([{ alias: "build" }, { name, ...keyed(), dependsOn: ["build"] }]);
+    const [[, older], [, newer]] = [await pipeline("older"), await pipeline("newer")];
+    const builds = await pool.takeAll("a");
+    await pool.finish(builds[1].lease);
+    expect(await pool.explain(newer!)).toMatchObject({ reason: "concurrency", blockedBy: [older] });
+    await pool.finish(builds[0].lease);
+    expect(await pool.order()).toEqual(["older", "newer"]);
+  });
+
+  it("passes on from a batch whose build fails", async ({ pool }) => {
+    await pool.batch([{ alias: "build" }, { ...keyed(), dependsOn: ["build"] }]);
     const hotfix = await pool.submit(keyed());
-    await pool.run("a");
-    expect(await pool.statuses([deploy!, hotfix])).toEqual(["blocked", "queued"]);
-    await pool.run("a");
-    expect(await pool.status(deploy!)).toBe("queued");
+    await pool.run("a", "failed");
+    expect(await pool.status(hotfix)).toBe("queued");
   });
 
   it("keeps a silent bot's lease, unless it supersedes all", async ({ pool }) => {
@@ -156,12 +165,12 @@ describe("a batch that has a key and waits for other tasks", () => {
     expect(await pool.explain(first!)).toMatchObject({
       reason: "concurrency",
       blockedBy: [earlier],
-      message: expect.stringContaining(`goes first to ${earlier}`),
+      message: expect.stringContaining(`held by ${earlier}`),
     });
-    await pool.submit({ name: "passing", ...keyed() });
-    expect(await pool.order()).toEqual(["passing"]);
+    await pool.submit({ name: "later", ...keyed() });
+    expect(await pool.order()).toEqual([]);
     await pool.advance(10);
-    expect(await pool.order()).toEqual(["earlier", "between", "first", "last"]);
+    expect(await pool.order()).toEqual(["earlier", "between", "first", "last", "later"]);
   });
 
   it("does not deadlock with one that takes two keys in the other order", async ({ pool }) => {
@@ -176,12 +185,14 @@ describe("a batch that has a key and waits for other tasks", () => {
     expect(await pool.order()).toEqual(["a1", "a2", "a3", "b1", "b2", "b3"]);
   });
 
-  it("still passes an earlier holder if it waits only for its own tasks", async ({ pool }) => {
-    await pool.submit({ delaySecs: 10, ...keyed() });
+  it("waits for an earlier holder that is delayed", async ({ pool }) => {
+    await pool.submit({ name: "delayed", delaySecs: 10, ...keyed() });
     await pool.batch([
       { name: "first", alias: "first", ...keyed() },
       { name: "last", dependsOn: ["first"], ...keyed() },
     ]);
-    expect(await pool.order()).toEqual(["first", "last"]);
+    expect(await pool.order()).toEqual([]);
+    await pool.advance(10);
+    expect(await pool.order()).toEqual(["delayed", "first", "last"]);
   });
 });

@@ -73,10 +73,10 @@ describe("single submits that wait together", () => {
   });
 });
 
-it("two calls that are out when the connection is lost each run once", async ({ muster, pool }) => {
+it("batches that are under way when the connection is lost each run once", async ({ muster, pool }) => {
   const { far, lose } = await lossy(muster, pool);
   const [, batches] = await Promise.all([
-    lose("ids"),
+    lose(":requests"),
     together(
       muster,
       far,

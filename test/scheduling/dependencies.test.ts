@@ -189,15 +189,16 @@ describe("reuse", () => {
 });
 
 describe("running a task again", () => {
-  it("makes a new one from its request, without its key, delay, reuse or dependencies", async ({ pool }) => {
+  it("makes a new one from its request, without its key, delay or reuse", async ({ pool }) => {
     const kept = { name: "test", tags: { pr: "7" }, payload: [1], priority: 5, cost: 2 };
     const dependsOn = [await pool.submit({ delaySecs: 99 })];
     const old = await pool.submit({ ...kept, idempotencyKey: "k", delaySecs: 60, reuse: true, dependsOn });
     await pool.cancel(old);
     const { id, state } = await pool.retry(old);
-    expect(state).toBe("queued");
+    expect(state).toBe("blocked");
     expect(await pool.task(id)).toMatchObject({
       ...kept,
+      dependsOn,
       retryOf: old,
       idempotencyKey: null,
       delaySecs: 0,
@@ -232,7 +233,7 @@ describe("running a task again", () => {
   it("supersedes nothing", async ({ pool }) => {
     const concurrency = { key: "main", supersede: "all" };
     const [old, newer] = [await pool.submit({ concurrency }), await pool.submit({ concurrency })];
-    expect((await pool.retry(old)).state).toBe("blocked");
+    expect((await pool.retry(old, { force: true })).state).toBe("blocked");
     expect(await pool.status(newer)).toBe("queued");
   });
 

@@ -161,13 +161,13 @@ export async function behind(port: number, muster: Muster, pool: Pool) {
   return pool.through(other);
 }
 
-/** The pool through a server that can be made to lose the next reply from Redis that holds some text. */
+/** The pool through its leader, which can be made to lose the reply to its next commit that holds some text. */
 export async function lossy(muster: Muster, pool: Pool) {
   const proxy = await startProxy({ path: muster.redis.socket });
   onTestFinished(() => proxy.stop());
   const far = await behind(proxy.port, muster, pool);
   await far.register("a");
-  return { far, lose: (text: string) => proxy.dropReplies(1, (reply) => reply.includes(text)) };
+  return { far, lose: (text: string) => proxy.dropReplies(1, (_, request) => request.includes(text)) };
 }
 
 let poolCount = 0;

@@ -34,14 +34,14 @@ async function scriptCalls(muster: Muster) {
 describe("a call whose reply from Redis is lost", () => {
   it("submits once", async ({ muster, pool }) => {
     const { far, lose } = await lossy(muster, pool);
-    const [, ids] = await Promise.all([lose("ids"), far.fill(3)]);
+    const [, ids] = await Promise.all([lose(":requests"), far.fill(3)]);
     expect(idsOf(await pool.list("tasks")).reverse()).toEqual(ids);
   });
 
   it("claims once, and the bot gets that lease", async ({ muster, pool }) => {
     const { far, lose } = await lossy(muster, pool);
     const [id] = await pool.fill(3, () => ({ payload: "the-payload" }));
-    const [, task] = await Promise.all([lose("the-payload"), far.take("a", { capacity: 3 })]);
+    const [, task] = await Promise.all([lose(":progress"), far.take("a", { capacity: 3 })]);
     expect(task).toMatchObject({ id, attempt: 1, payload: "the-payload" });
     expect((await pool.stats()).tasks).toMatchObject({ queued: 2, running: 1 });
     expect(await pool.heartbeat(task.lease)).toBeNull();
@@ -51,7 +51,7 @@ describe("a call whose reply from Redis is lost", () => {
     const { far, lose } = await lossy(muster, pool);
     const id = await pool.submit();
     const { lease } = await far.take("a");
-    expect((await Promise.all([lose("queued"), far.release(lease)]))[1]).toEqual({ id, state: "queued" });
+    expect((await Promise.all([lose(":progress"), far.release(lease)]))[1]).toEqual({ id, state: "queued" });
   });
 });
 
@@ -213,7 +213,6 @@ describe("the store", () => {
     for (let day = 0; day < 9; day++) await pool.advance(86_400);
 
     // Lists and streams are the logs and histories, which have a fixed length.
-    // The index of the newest tasks also stays, until later ones fill its page.
     const counters: Record<string, string> = { hash: "hlen", set: "scard", zset: "zcard" };
     const keys = (await redis.call("keys", "*")) as string[];
     expect(keys.length).toBeLessThan(20);
@@ -221,7 +220,10 @@ describe("the store", () => {
       const counter = counters[String(await redis.call("type", key))];
       if (counter) expect(await redis.call(counter, key), key).toBeLessThan(500);
     }
-    const { bots, lanes, matching } = scheduler.pool("ci").mirror;
-    expect([bots.size, lanes.size, matching.queues.size, matching.kinds.size]).toEqual([0, 0, 0, 0]);
+    const { fleet, queues, pages, policies, heapBytes } = scheduler.gateway("ci").leader!.pool;
+    expect([fleet.bots.size, fleet.profiles.size, queues.size, policies.fairShare.size]).toEqual([
+      0, 0, 0, 0,
+    ]);
+    expect([pages.size, heapBytes]).toEqual([1, 0]);
   });
 });

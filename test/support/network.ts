@@ -24,7 +24,7 @@ export type TcpProxy = Awaited<ReturnType<typeof startProxy>>;
 /** A TCP proxy that can lose replies and cut connections. */
 export async function startProxy(target: NetConnectOpts) {
   const clients = new Set<Socket>();
-  let shouldDrop: (reply: Buffer) => boolean = () => false;
+  let shouldDrop: (reply: Buffer, request: string) => boolean = () => false;
 
   const server = createServer({ noDelay: true }, (client) => {
     const upstream = connect(target).setNoDelay();
@@ -35,7 +35,13 @@ export async function startProxy(target: NetConnectOpts) {
       upstream.destroy();
     });
     upstream.on("error", () => {}).on("close", () => client.end());
-    upstream.on("data", (reply) => (shouldDrop(reply) ? client.destroy() : client.write(reply)));
+    let request = "";
+    client.on("data", (chunk) => (request += chunk));
+    upstream.on("data", (reply) => {
+      if (shouldDrop(reply, request)) client.destroy();
+      else client.write(reply);
+      request = "";
+    });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const cutConnections = () => clients.forEach((client) => client.destroy());
@@ -44,10 +50,10 @@ export async function startProxy(target: NetConnectOpts) {
     port: (server.address() as AddressInfo).port,
     cutConnections,
     /** Loses the next `count` replies, each with its connection. Resolves once they are lost. */
-    dropReplies(count: number, matching: (reply: Buffer) => boolean = () => true) {
+    dropReplies(count: number, matching: typeof shouldDrop = () => true) {
       return new Promise<void>((resolve) => {
-        shouldDrop = (reply) => {
-          if (count === 0 || !matching(reply)) return false;
+        shouldDrop = (reply, request) => {
+          if (count === 0 || !matching(reply, request)) return false;
           if (--count === 0) resolve();
           return true;
         };

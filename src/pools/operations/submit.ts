@@ -11,6 +11,7 @@ import { rememberedAs } from "../../core/tasks/idempotency.ts";
 import { type Submit, submit, type Submitted } from "../../core/tasks/submit.ts";
 import { lengthOf, type Task } from "../../core/tasks/task.ts";
 import { type DryRun, formatTaskId, type SubmitReply, type TaskRequest } from "../../protocol/index.ts";
+import { ignore } from "../host.ts";
 import type { Leader } from "../leading/leader.ts";
 import { defineOperation } from "../request.ts";
 import type { Scheduler } from "../scheduler.ts";
@@ -96,15 +97,31 @@ export function checkMemory(leader: Leader, bytes: number): void {
   leader.host.memory.checkHeap(leader);
 }
 
+/** For each leader, the last submit that had to read first. Those that come later must not overtake it. */
+const lastToRead = new WeakMap<Leader, Promise<unknown>>();
+
+function storeInTurn(leader: Leader, input: Submit, bytes: number): Submitted | Promise<Submitted> {
+  const store = (): Submitted => leader.step((pool) => submit(pool, input, () => checkMemory(leader, bytes)));
+  const earlier = lastToRead.get(leader);
+  const fresh = leader.host.memory.readingFor(leader.keys).freshen();
+  if (!earlier && !fresh && !input.batch && !input.drafts.some(needsLookups)) return store();
+  const stored = leader.lookups.holding(() =>
+    Promise.all([lookUp(leader, input), earlier, fresh]).then(store),
+  );
+  const turn: Promise<unknown> = stored
+    .catch(ignore)
+    .then(() => lastToRead.get(leader) === turn && lastToRead.delete(leader));
+  lastToRead.set(leader, turn);
+  return stored;
+}
+
 const submitting = defineOperation(
   "submit",
-  async (leader, input: Submit, { bytes }): Promise<Stored> => {
-    const fresh = leader.host.memory.readingFor(leader.keys).freshen();
-    if (fresh) await fresh;
-    const store = (): Submitted =>
-      leader.step((pool) => submit(pool, input, () => checkMemory(leader, bytes)));
-    if (!input.batch && !input.drafts.some(needsLookups)) return answer(leader, store());
-    return answer(leader, await leader.lookups.holding(() => lookUp(leader, input).then(store)));
+  (leader, input: Submit, { bytes }): Promise<Stored> => {
+    const stored = storeInTurn(leader, input, bytes);
+    return stored instanceof Promise
+      ? stored.then((submitted) => answer(leader, submitted))
+      : answer(leader, stored);
   },
   {
     isRepeatable: ({ drafts, batch }) =>
