@@ -3,8 +3,10 @@ import { matchesPattern } from "../protocol/pattern.ts";
 import { Problem } from "../protocol/problem.ts";
 import type { Grant } from "./authenticator.ts";
 
-/** `public` needs no token, `any` a token of any role, and `root` an admin of all pools. */
-export type Access = "public" | "any" | Role | "root";
+/** `any` is a token of any role, and `root` an admin of all pools. */
+type TokenAccess = "any" | Role | "root";
+/** `public` needs no token, and `job` a CI job's OIDC token, which its route checks. */
+export type Access = "public" | "job" | TokenAccess;
 
 /** Who may call each route. A route that is missing here stops the server from starting. */
 export const ACCESS: Record<string, Access> = {
@@ -13,6 +15,7 @@ export const ACCESS: Record<string, Access> = {
   "GET /healthz": "public",
   "GET /readyz": "public",
   "GET /openapi.json": "public",
+  "POST /v1/tokens/exchange": "job",
   "GET /v1/whoami": "any",
 
   "GET /metrics": "read",
@@ -52,10 +55,14 @@ export const ACCESS: Record<string, Access> = {
   "DELETE /v1/bots/:bot": "admin",
   "PATCH /v1/pools/:pool": "admin",
   "DELETE /v1/pools/:pool": "admin",
+  "GET /v1/audit": "admin",
 
   "POST /v1/tokens": "root",
   "GET /v1/tokens": "root",
   "DELETE /v1/tokens/:id": "root",
+  "POST /v1/trusts": "root",
+  "GET /v1/trusts": "root",
+  "DELETE /v1/trusts/:trust": "root",
 };
 
 export function accessOf(method: string, url: string): Access {
@@ -64,7 +71,7 @@ export function accessOf(method: string, url: string): Access {
   return access;
 }
 
-const ROLES_WITH: Record<Exclude<Access, "public">, Role[]> = {
+const ROLES_WITH: Record<TokenAccess, Role[]> = {
   any: ["read", "submit", "bot", "admin"],
   read: ["read", "submit", "admin"],
   submit: ["submit", "admin"],
@@ -73,11 +80,24 @@ const ROLES_WITH: Record<Exclude<Access, "public">, Role[]> = {
   root: ["admin"],
 };
 
-export const describeAccess = (access: Exclude<Access, "public">): string =>
-  `the role ${ROLES_WITH[access].join(" or ")}${access === "root" ? ", for all pools" : ""}`;
+export function describeAccess(access: Access): string {
+  if (access === "public") return "no token";
+  if (access === "job") return "the job's OIDC token as the bearer";
+  return `the role ${ROLES_WITH[access].join(" or ")}${access === "root" ? ", for all pools" : ""}`;
+}
 
-export function checkRole({ name, role, pools }: Identity, access: Exclude<Access, "public">): void {
-  if (ROLES_WITH[access].includes(role) && (access !== "root" || pools === null)) return;
+/** Whoever can make tokens can shed any limit, and outlive a trust. */
+export const isRoot = ({ role, pools, source, limits }: Grant): boolean =>
+  role === "admin" && pools === null && source !== "trust" && Object.keys(limits).length === 0;
+
+export function checkRole(grant: Grant, access: TokenAccess): void {
+  const { name, role, pools, source } = grant;
+  if (access === "root" ? isRoot(grant) : ROLES_WITH[access].includes(role)) return;
+  if (role === "admin" && pools === null)
+    throw new Problem(
+      "forbidden",
+      `The token "${name}" ${source === "trust" ? "comes from a trust" : "has limits"}, so it may not manage tokens or trusts.`,
+    );
   const has = `the role ${role}${pools ? " in some pools" : ""}`;
   throw new Problem(
     "forbidden",

@@ -1,11 +1,14 @@
-import { type Identity, limitsOf, type Token, type TokenLimits } from "../protocol/index.ts";
+import { type Identity, limitsOf, type TokenLimits } from "../protocol/index.ts";
 import { Problem } from "../protocol/problem.ts";
 import { hasHash, hashSecret, type TokenStore } from "../store/tokens.ts";
+import type { TrustStore } from "../store/trusts.ts";
+import type { ExchangedTokens } from "./trusts/exchanged-tokens.ts";
 
 /** A token that has been proved to this server. */
 export interface Grant extends Omit<Identity, keyof TokenLimits> {
-  /** Undefined for the admin token, which cannot be revoked. */
+  /** Of the token, or of the trust that it came from. Undefined for the admin token, which cannot be revoked. */
   readonly id?: string;
+  readonly source: "admin" | "token" | "trust";
   /**
    * Tells one holder from every other, and is never shown. A name will not do: two tokens may share one,
    * and a name may pass to another team.
@@ -16,6 +19,8 @@ export interface Grant extends Omit<Identity, keyof TokenLimits> {
   /** Requests that are waiting under this token. */
   readonly waits: Set<{ refuse(problem: Problem): void }>;
   revoked: boolean;
+  /** Since idle ones were last forgotten. */
+  used: boolean;
 }
 
 export const ADMIN_IDENTITY = "admin";
@@ -23,41 +28,68 @@ export const ADMIN_IDENTITY = "admin";
 const BEARER = /^bearer\s+(\S.*)$/i;
 /** Short enough for a revocation to reach every server within a second. */
 const RECHECK_MS = 400;
+/** Each CI job brings a token of its own, which is forgotten once it has been idle this long. */
+const IDLE_MS = 120_000;
 
 export const invalidToken = (): Problem =>
   new Problem("unauthenticated", "The token is unknown, expired or revoked: ask an admin for a new one.");
 
-const grantOf = ({ id, name, role, pools, expiresAt, ...limits }: Token): Grant => ({
-  id,
-  identity: `token:${id}`,
-  limits: limitsOf(limits),
-  name,
-  role,
-  pools,
-  expiresMs: expiresAt === null ? Infinity : Date.parse(expiresAt),
-  waits: new Set(),
-  revoked: false,
-});
+export function bearerOf(header: string | undefined): string {
+  const secret = header && BEARER.exec(header)?.[1];
+  if (secret) return secret;
+  throw new Problem("unauthenticated", 'Send a token in the header "Authorization: Bearer TOKEN".');
+}
+
+function grantOf(
+  holder: Identity & { expiresAt: string | null },
+  origin: Pick<Grant, "id" | "source" | "identity">,
+): Grant {
+  const { name, role, pools, expiresAt } = holder;
+  const expiresMs = expiresAt === null ? Infinity : Date.parse(expiresAt);
+  const { id, source, identity } = origin;
+  const limits = limitsOf(holder);
+  return {
+    id,
+    source,
+    identity,
+    name,
+    role,
+    pools,
+    limits,
+    expiresMs,
+    waits: new Set(),
+    revoked: false,
+    used: true,
+  };
+}
+
+interface Sources {
+  tokens: TokenStore;
+  trusts: TrustStore;
+  exchanged: ExchangedTokens;
+}
 
 /** Turns an Authorization header into a grant. Only a token's first use asks Redis. */
 export class Authenticator {
-  readonly #store: TokenStore;
+  readonly #sources: Sources;
   readonly #adminHash: string;
   readonly #bySecret = new Map<string, Grant>();
-  readonly #timer = setInterval(() => void this.#recheck(), RECHECK_MS).unref();
+  readonly #timers = [
+    setInterval(() => this.#recheck(), RECHECK_MS).unref(),
+    setInterval(() => this.#forgetIdleJobs(), IDLE_MS).unref(),
+  ];
 
-  constructor(store: TokenStore, adminToken: string) {
-    this.#store = store;
+  constructor(sources: Sources, adminToken: string) {
+    this.#sources = sources;
     this.#adminHash = hashSecret(adminToken.trim());
   }
 
   authenticate(header: string | undefined): Grant | Promise<Grant> {
-    const secret = header && BEARER.exec(header)?.[1];
-    if (!secret)
-      throw new Problem("unauthenticated", 'Send a token in the header "Authorization: Bearer TOKEN".');
+    const secret = bearerOf(header);
     const grant = this.#bySecret.get(secret);
     if (grant === undefined) return this.#prove(secret);
     if (this.#hasExpired(grant)) throw invalidToken();
+    grant.used = true;
     return grant;
   }
 
@@ -72,11 +104,15 @@ export class Authenticator {
   }
 
   close(): void {
-    clearInterval(this.#timer);
+    this.#timers.forEach(clearInterval);
   }
 
-  #hasExpired({ expiresMs }: Grant): boolean {
-    return expiresMs !== Infinity && expiresMs <= this.#store.nowMs();
+  #storeOf(source: Grant["source"]): TokenStore | TrustStore {
+    return source === "trust" ? this.#sources.trusts : this.#sources.tokens;
+  }
+
+  #hasExpired({ expiresMs, source }: Grant): boolean {
+    return expiresMs !== Infinity && expiresMs <= this.#storeOf(source).nowMs();
   }
 
   async #prove(secret: string): Promise<Grant> {
@@ -88,27 +124,37 @@ export class Authenticator {
 
   async #lookUp(secret: string): Promise<Grant> {
     if (hasHash(secret, this.#adminHash))
-      return {
-        identity: ADMIN_IDENTITY,
-        limits: {},
-        name: "admin",
-        role: "admin",
-        pools: null,
-        expiresMs: Infinity,
-        waits: new Set(),
-        revoked: false,
-      };
-    const token = await this.#store.find(secret);
-    if (!token) throw invalidToken();
-    return grantOf(token);
+      return grantOf(
+        { name: "admin", role: "admin", pools: null, expiresAt: null },
+        { source: "admin", identity: ADMIN_IDENTITY },
+      );
+    const token = await this.#sources.tokens.find(secret);
+    if (token) return grantOf(token, { source: "token", id: token.id, identity: `token:${token.id}` });
+    const job = await this.#sources.exchanged.find(secret);
+    if (job) return grantOf(job, { source: "trust", id: job.trustId, identity: job.identity });
+    throw invalidToken();
   }
 
-  async #recheck(): Promise<void> {
+  #recheck(): void {
     this.withdraw((grant) => this.#hasExpired(grant));
-    const known = new Set([...this.#bySecret.values()].filter(({ id }) => id !== undefined));
+    void this.#withdrawDeleted("token");
+    void this.#withdrawDeleted("trust");
+  }
+
+  async #withdrawDeleted(source: "token" | "trust"): Promise<void> {
+    const known = new Set([...this.#bySecret.values()].filter((grant) => grant.source === source));
     if (known.size === 0) return;
     // While Redis is away a token can do nothing, and the next round asks again.
-    const ids = await this.#store.ids().catch(() => undefined);
+    const ids = await this.#storeOf(source)
+      .ids()
+      .catch(() => undefined);
     if (ids) this.withdraw((grant) => known.has(grant) && !ids.has(grant.id!));
+  }
+
+  #forgetIdleJobs(): void {
+    for (const [secret, grant] of this.#bySecret) {
+      if (grant.source === "trust" && !grant.used && grant.waits.size === 0) this.#bySecret.delete(secret);
+      grant.used = false;
+    }
   }
 }

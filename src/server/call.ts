@@ -10,21 +10,29 @@ import {
   Problem,
   type Ref,
 } from "../protocol/index.ts";
+import type { AuditLog } from "../store/audit-log.ts";
 import type { RedisConnection } from "../store/connection.ts";
 import type { TokenStore } from "../store/tokens.ts";
+import type { TrustStore } from "../store/trusts.ts";
 import { checkPool, mayUsePool } from "./access.ts";
 import type { Authenticator, Grant } from "./authenticator.ts";
 import { type Load, pastShare } from "./load.ts";
 import type { Metrics } from "./metrics/index.ts";
 import { sendProblem } from "./problems.ts";
+import type { RequestRates } from "./request-rates.ts";
 import type { Hold } from "./room.ts";
+import type { Exchange } from "./trusts/exchange.ts";
 
 /** What the routes of one server share. */
 export interface Services {
   scheduler: Scheduler;
   redis: RedisConnection;
   tokens: TokenStore;
+  trusts: TrustStore;
   authenticator: Authenticator;
+  exchange: Exchange;
+  rates: RequestRates;
+  auditLog: AuditLog;
   load: Load;
   metrics: Metrics;
   log: Logger;
@@ -36,7 +44,7 @@ export class Call<Query = unknown, Body = unknown> implements Caller {
   readonly scheduler: Scheduler;
   readonly request: FastifyRequest;
   readonly reply: FastifyReply;
-  /** Not set on a public route. */
+  /** Not set on a public route, nor in an exchange. */
   grant!: Grant;
   query!: Query;
   body!: Body;
@@ -85,7 +93,7 @@ export class Call<Query = unknown, Body = unknown> implements Caller {
   /** Its part of the server's room for bytes. */
   get hold(): Hold {
     if (this.#hold) return this.#hold;
-    const { id = "admin", role } = this.grant ?? { id: "public" };
+    const { identity: id, role } = this.grant ?? { identity: "public" };
     const holder = { id: this.#isUrgent ? `${id} urgent` : id, isAdmin: role === "admin" };
     return (this.#hold = { holder, amount: 0 });
   }

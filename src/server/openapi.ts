@@ -22,6 +22,7 @@ const PATH_PARAMS: Record<string, string> = {
   lease: "The lease from the poll's reply.",
   bot: "The bot's name.",
   pool: "The pool's name.",
+  trust: "The trust's name or id.",
 };
 
 /** Zod drops what it cannot vouch for on a field that is transformed. Ours hold for the input too. */
@@ -130,6 +131,7 @@ function errorsOf(route: Route, access: Access): Record<string, object> {
       "shutting_down",
       "overloaded",
     );
+  if (access !== "public" && access !== "job" && !route.url.includes(":lease")) codes.push("rate_limited");
   if (route.method !== "GET") codes.push("too_large", "store_full");
   if (route.url.includes(":")) codes.push("not_found");
   const byStatus: Record<number, ProblemCode[]> = {};
@@ -142,7 +144,7 @@ function errorsOf(route: Route, access: Access): Record<string, object> {
 
 function operationOf(route: Route, section: string, named: Named): object {
   const access = accessOf(route.method, route.url);
-  const who = access === "public" ? "Needs no token." : `Needs ${describeAccess(access)}.`;
+  const who = `Needs ${describeAccess(access)}.`;
   return {
     operationId: route.id,
     tags: [section],

@@ -13,7 +13,8 @@ function problemText({ status, code, detail }: Problem): string {
 
 export function sendProblem(reply: FastifyReply, problem: Problem): void {
   if (problem.status === 401) reply.header("www-authenticate", "Bearer");
-  if (problem.status === 429 || problem.status === 503) reply.header("retry-after", "1");
+  if ([429, 503].includes(problem.status) && !reply.hasHeader("retry-after"))
+    reply.header("retry-after", "1");
   // As bytes, or Fastify would add a charset, which this type does not have.
   void reply
     .code(problem.status)

@@ -1,12 +1,21 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import { NoFields, NoQuery, parse, parseBody, type ProblemCode } from "../protocol/index.ts";
+import {
+  NoFields,
+  NoQuery,
+  parse,
+  parseBody,
+  type PollRequest,
+  type ProblemCode,
+} from "../protocol/index.ts";
 import { accessOf, checkRole } from "./access.ts";
+import { recordAction } from "./audit.ts";
 import { invalidToken } from "./authenticator.ts";
 import { decodeText, readBytes } from "./body.ts";
 import { Call, type Services } from "./call.ts";
 import { asProblem, sendProblem } from "./problems.ts";
 import { encode, type Encoded, readWithinShare, sendReply } from "./replies.ts";
+import { isReport } from "./request-rates.ts";
 
 export interface ReplyDoc {
   description: string;
@@ -37,7 +46,7 @@ export interface Route<Query = unknown, Body = unknown> {
   hot?: boolean;
   /** It lets running work end, so it has a share of bytes apart from its token's other requests. */
   urgent?: boolean;
-  /** Makes it an operator's action, logged with these fields and the token's name. Never a secret. */
+  /** Puts it in the audit log, with these fields. Never a secret, nor what an erasure should remove. */
   audit?(call: Call<Query, Body>, answer: never): object;
   /** A string is sent as it is, as JSON unless the handler sets another type. A GET may be run twice. */
   handle(call: Call<Query, Body>): unknown;
@@ -63,10 +72,25 @@ function reader(route: Route): (call: Call) => Promise<Encoded> {
   return isPaged(route) ? (call) => call.inTurn(() => read(call)) : read;
 }
 
+async function handleAndRecord(route: Route, call: Call): Promise<unknown> {
+  const answer = await route.handle(call);
+  await recordAction(call, route.id, route.audit!(call, answer as never));
+  return answer;
+}
+
 /** The steps of every request, in order: the cheap refusals come before the body is read. */
-function answerer(route: Route, { authenticator, load }: Services): (call: Call) => Promise<unknown> {
+function answerer(route: Route, { authenticator, load, rates }: Services): (call: Call) => Promise<unknown> {
   const access = accessOf(route.method, route.url);
   if (access === "public") return async (call) => route.handle(call);
+  if (access === "job")
+    return async (call) => {
+      load.checkOpen();
+      call.query = parse(route.query ?? NoQuery, call.request.query, "The query");
+      return route.handle(call);
+    };
+  // A rate must never cost a running task its lease. Only its body tells whether a poll reports on one.
+  const isPoll = route.id === "poll";
+  const isRated = !isPoll && !route.url.includes(":lease");
   const readBody = route.method === "GET" ? undefined : bodyReader(route);
   const read = reader(route);
 
@@ -75,6 +99,7 @@ function answerer(route: Route, { authenticator, load }: Services): (call: Call)
     load.checkOpen();
     const proof = authenticator.authenticate(headers.authorization);
     const grant = (call.grant = proof instanceof Promise ? await proof : proof);
+    if (isRated) rates.charge(call);
     checkRole(grant, access);
     if (route.query || raw.url!.includes("?")) call.query = parse(route.query ?? NoQuery, query, "The query");
     if (grant.revoked) throw invalidToken();
@@ -82,9 +107,10 @@ function answerer(route: Route, { authenticator, load }: Services): (call: Call)
     if (!readBody) return readWithinShare(call, read);
     call.body = readBody(await readBytes(call));
     if (grant.revoked) throw invalidToken();
+    if (isPoll && !isReport(call.body as PollRequest)) rates.charge(call);
     // Parked polls have a limit of their own, and a fleet's must not use up the share of its one token.
     if ((call.body as { waitSecs?: number }).waitSecs) call.release();
-    return route.handle(call);
+    return route.audit ? handleAndRecord(route, call) : route.handle(call);
   };
 }
 
@@ -108,9 +134,6 @@ export function addRoute(app: FastifyInstance, route: Route, services: Services)
   }
 
   function succeed(call: Call, body: unknown): void {
-    const { grant } = call;
-    if (route.audit)
-      log.info({ token: grant.name, tokenId: grant.id, ...route.audit(call, body as never) }, route.id);
     const encoded = encode(body);
     conclude(call, () => sendReply(call, encoded));
   }

@@ -4,9 +4,8 @@ import type { Logger } from "pino";
 import { type Clock, Scheduler } from "../pools/index.ts";
 import type { RedisConnection } from "../store/connection.ts";
 import { RedisLink } from "../store/redis-link.ts";
-import { TokenStore } from "../store/tokens.ts";
+import { startAccess } from "./access-services.ts";
 import { buildApp, type Tls } from "./app.ts";
-import { Authenticator } from "./authenticator.ts";
 import { drainerOf } from "./draining.ts";
 import { Load, type LoadLimits } from "./load.ts";
 import { Metrics } from "./metrics/index.ts";
@@ -38,11 +37,10 @@ const CONNECTION_BACKLOG = 8192;
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
   const { port, host, redis, prefix, log, clock, tls, heapLimit } = options;
   const scheduler = await Scheduler.start({ link: new RedisLink(redis, prefix), log, clock, heapLimit });
-  const tokens = new TokenStore(redis, prefix, clock);
-  const authenticator = new Authenticator(tokens, options.adminToken);
+  const access = startAccess(options);
   const load = new Load(scheduler, options.limits);
   const metrics = new Metrics(scheduler, load);
-  const app = await buildApp({ scheduler, redis, tokens, authenticator, load, metrics, log }, tls);
+  const app = await buildApp({ scheduler, redis, ...access.services, load, metrics, log }, tls);
   const drain = drainerOf(app.server);
 
   async function shutDown(): Promise<void> {
@@ -50,7 +48,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     scheduler.stopWaiting();
     await drain();
     await app.close();
-    authenticator.close();
+    access.close();
     await scheduler.close();
   }
 

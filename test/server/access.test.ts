@@ -13,7 +13,9 @@ import {
 } from "./support.ts";
 
 const muster = sharedMuster();
-const guarded = ROUTES.filter(({ method, url }) => ACCESS[`${method} ${url}`] !== "public");
+const guarded = ROUTES.filter(
+  ({ method, url }) => ACCESS[`${method} ${url}`] !== "public" && !url.endsWith("/exchange"),
+);
 
 describe("roles", () => {
   test("every route is in the access table, and one that is not cannot be added", () => {
@@ -25,6 +27,7 @@ describe("roles", () => {
     const real = (await makeToken(muster, "admin")).token;
     const forged = real.slice(0, -43) + "A".repeat(43);
     expect(ROUTES.filter((route) => !guarded.includes(route)).map(({ url }) => url)).toEqual([
+      "/v1/tokens/exchange",
       "/healthz",
       "/readyz",
     ]);
@@ -38,7 +41,7 @@ describe("roles", () => {
   });
 
   const reads = guarded
-    .filter(({ method, url }) => method === "GET" && url !== "/v1/tokens")
+    .filter(({ method, url }) => method === "GET" && !/tokens|trusts|audit/.test(url))
     .map(({ id }) => id);
   const all = guarded.map(({ id }) => id);
 
@@ -50,7 +53,7 @@ describe("roles", () => {
       [...reads, "submitTask", "submitBatch", "dryRun", "moveTask", "cancelTask", "cancelTasks", "retryTask"],
     ],
     ["bot", {}, ["whoami", "poll", "heartbeat", "finish", "release", "appendOutput"]],
-    ["admin", { pools: ["default"] }, all.filter((id) => !id.includes("Token"))],
+    ["admin", { pools: ["default"] }, all.filter((id) => !/Token|Trust/.test(id))],
     ["admin", {}, all],
   ])("%s %j may call just its routes", async (role, more, expected) => {
     const options = await as(muster, role, more);

@@ -87,6 +87,7 @@ function validOf(schema: Schema, name: string, known: Known): fc.Arbitrary<unkno
 function valueOf(schema: Schema, name: string, known: Known): fc.Arbitrary<unknown> {
   // Waits are real time, and a webhook must point nowhere but at the server under test.
   if (name === "waitSecs") return fc.constantFrom(0, 0.001, 0.001, 0.001, -1);
+  if (name === "issuer") return fc.constantFrom(...known.url!, ...known.url!, "not a url");
   if (name === "url") return fc.constantFrom(...known.url!, "not a url");
   return mostly(validOf(schema, name, known), junk);
 }
@@ -98,6 +99,8 @@ async function seed(muster: Muster): Promise<Known> {
   const { id } = (await muster.post("/v1/tasks", { tags: { a: "a" } })).body;
   const { queue } = (await muster.get(`/v1/tasks/${id}`)).body;
   const token = (await muster.post("/v1/tokens", { name: "t", role: "read" })).body.id;
+  const trust = { name: "a", issuer: muster.url, audience: "a", claims: { a: "a" }, role: "read" };
+  await muster.post("/v1/trusts", trust);
   const tasks = [id, held.id, ended.id, "default-0000000000000", "absent-0000000000001"];
   return {
     pool: ["default", "default", "other"],
@@ -107,6 +110,7 @@ async function seed(muster: Muster): Promise<Known> {
     queue: [queue, "default-q0000000000000000"],
     queues$id: [queue, "absent-q0000000000000000"],
     tokens$id: [token],
+    trust: ["a"],
     lease: [held.lease, held.lease, ended.lease, `${held.id}-${"x".repeat(20)}`],
     bot: [held.bot, ended.bot, "new", "__proto__"],
     kind: ["a"],
@@ -147,7 +151,7 @@ function requestsOf({ method, url }: (typeof ROUTES)[number], known: Known) {
     });
 }
 
-test.each(ROUTES.filter(({ url }) => url.startsWith("/v1/")))(
+test.each(ROUTES.filter(({ url }) => url.startsWith("/v1/") && !url.endsWith("/exchange")))(
   "$id never fails, and changes nothing when it refuses",
   async (route) => {
     const muster = await ownMuster();

@@ -1,9 +1,10 @@
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { parseBody, TaskEvent } from "../../src/protocol/index.ts";
 import { openApiText } from "../../src/server/openapi.ts";
 import { ROUTES } from "../../src/server/routes/index.ts";
+import { AUDIENCE, startIssuer } from "../support/issuer.ts";
 import { rawConnection, requestHead, sharedMuster } from "./support.ts";
 
 const muster = sharedMuster();
@@ -64,9 +65,9 @@ function expectExactly(schema: z.ZodType, value: unknown, name: string) {
 
 test("every route's real reply is what its schema says", async () => {
   const called = new Set<string>();
-  async function call(id: string, param = "", body?: unknown, query = "") {
+  async function call(id: string, param = "", body?: unknown, query = "", token?: string) {
     const route = ROUTES.find((each) => each.id === id)!;
-    const reply = await muster.send(route.method, route.url.replace(/:\w+/, param) + query, body);
+    const reply = await muster.send(route.method, route.url.replace(/:\w+/, param) + query, body, { token });
     const promised = route.replies[reply.status];
     expect(promised, `${id}: ${reply.text}`).toBeDefined();
     if (promised!.schema) expectExactly(promised!.schema, reply.body, id);
@@ -144,6 +145,13 @@ test("every route's real reply is what its schema says", async () => {
   await call("deleteTask", first);
   await call("getPool", "hooked");
   await call("deletePool", "hooked");
+  const issuer = await startIssuer(() => muster.clock.nowMs);
+  onTestFinished(issuer.close);
+  const trust = { name: "t", issuer: issuer.url, audience: AUDIENCE, claims: { ref: "refs/*" } };
+  await call("createTrust", "", { ...trust, role: "submit", ownerClaim: "repository", maxWaiting: 1 });
+  await call("exchangeToken", "", undefined, "", await issuer.sign());
+  await call("listTrusts");
+  await call("deleteTrust", "t");
   await call("revokeToken", (await call("createToken", "", { name: "t", role: "bot" })).id);
 
   await expect.poll(events.soFar).toContain('"succeeded"');

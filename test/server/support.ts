@@ -49,7 +49,9 @@ export async function visibleState(muster: Muster) {
   const paths = pools.flatMap(({ pool }) =>
     ["tasks", "bots", "queues"].map((list) => `/v1/${list}?pool=${pool}&limit=1000`),
   );
-  const replies = await Promise.all([...paths, "/v1/tokens?limit=1000"].map((path) => muster.get(path)));
+  const replies = await Promise.all(
+    [...paths, "/v1/tokens?limit=1000", "/v1/trusts", "/v1/audit?limit=1"].map((path) => muster.get(path)),
+  );
   return JSON.stringify([pools, replies.map(({ body }) => body)]);
 }
 

@@ -1,16 +1,24 @@
-import type { Role, Token } from "../../protocol/index.ts";
+import type { Role, Token, TokenLimits } from "../../protocol/index.ts";
 import { forEachNamed, type ListOptions, printList } from "../listing.ts";
 import { openClient } from "../server-address.ts";
 import { printTable } from "../table.ts";
 import { print, printable, printJson, printNotice } from "../terminal.ts";
 
-export async function create(
-  name: string,
-  options: { role: Role; pool?: string[]; expires?: number; json?: boolean },
-): Promise<void> {
-  const { role, pool: pools, expires: expiresSecs } = options;
-  const created = await openClient().createToken({ name, role, pools, expiresSecs });
-  if (options.json) return printJson(created);
+export interface RightsOptions extends TokenLimits {
+  role: Role;
+  pool?: string[];
+  json?: boolean;
+}
+
+const LIMIT_FIELDS = ["owner", "ownerClaim", "bestPriority", "maxWaiting", "requestsPerSec", "bots"] as const;
+
+export const describeLimits = (holder: TokenLimits & { ownerClaim?: string }): string =>
+  LIMIT_FIELDS.flatMap((field) => (field in holder ? [`${field}=${holder[field]}`] : [])).join(" ");
+
+export async function create(name: string, options: RightsOptions & { expires?: number }): Promise<void> {
+  const { json, role, pool: pools, expires: expiresSecs, ...limits } = options;
+  const created = await openClient().createToken({ name, role, pools, expiresSecs, ...limits });
+  if (json) return printJson(created);
   printNotice(`Made the ${role} token ${created.id} for ${name}. It is shown only this once.`);
   print(created.token);
 }
@@ -22,6 +30,7 @@ function printTokens(tokens: Token[]): void {
     POOLS: ({ pools }) => pools?.join(",") ?? "all",
     CREATED: ({ createdAt }) => createdAt,
     EXPIRES: ({ expiresAt }) => expiresAt ?? "never",
+    LIMITS: describeLimits,
     NAME: ({ name }) => name,
   });
 }

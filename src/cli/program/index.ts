@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
+import { declareAccessCommands } from "./access.ts";
 import { declareOperatorCommands } from "./operate.ts";
 import { declareServerCommands } from "./server.ts";
 import { declareTaskCommands } from "./tasks.ts";
@@ -20,6 +21,7 @@ export function buildProgram(): Command {
   declareWorkCommands(program.commandsGroup("Running work:"));
   declareTaskCommands(program.commandsGroup("Tasks:"));
   declareOperatorCommands(program.commandsGroup("The fleet:"));
+  declareAccessCommands(program.commandsGroup("Access:"));
 
   return program
     .commandsGroup("Help:")

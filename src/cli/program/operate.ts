@@ -1,48 +1,9 @@
 import type { Command } from "commander";
-import type { BotState, Role } from "../../protocol/index.ts";
-import {
-  dimensionOption,
-  duration,
-  examples,
-  jsonOption,
-  limitOption,
-  list,
-  oneOf,
-  poolOption,
-} from "./values.ts";
+import type { BotState } from "../../protocol/index.ts";
+import { dimensionOption, examples, jsonOption, limitOption, oneOf, poolOption } from "./values.ts";
 
 const BOT_STATES: BotState[] = ["idle", "busy", "draining", "offline"];
-const ROLES: Role[] = ["read", "submit", "bot", "admin"];
 const fleet = (): Promise<typeof import("../commands/fleet.ts")> => import("../commands/fleet.ts");
-const tokens = (): Promise<typeof import("../commands/token.ts")> => import("../commands/token.ts");
-
-function declareToken(token: Command): void {
-  token
-    .command("create")
-    .description("make a token and print it, this once")
-    .argument("<name>", "who holds it; logs show this name")
-    .requiredOption("-r, --role <role>", ROLES.join(", "), oneOf(ROLES))
-    .option("-p, --pool <names>", "the only pools that it may use (default: all)", list)
-    .option("--expires <time>", "how long it lasts (default: until revoked)", duration)
-    .addOption(jsonOption())
-    .addHelpText("after", examples("muster token create linux-bots --role bot --pool ci --expires 90d"))
-    .action(async (name, options) => (await tokens()).create(name, options));
-
-  token
-    .command("list")
-    .description("list the tokens, without their secrets")
-    .addOption(jsonOption())
-    .addHelpText("after", examples("muster token list"))
-    .action(async (options) => (await tokens()).list(options));
-
-  token
-    .command("revoke")
-    .description("end tokens")
-    .argument("<ids...>", 'ids from "muster token list"')
-    .addOption(jsonOption())
-    .addHelpText("after", examples("muster token revoke $ID"))
-    .action(async (ids, options) => (await tokens()).revoke(ids, options));
-}
 
 export function declareOperatorCommands(program: Command): void {
   program
@@ -119,11 +80,4 @@ export function declareOperatorCommands(program: Command): void {
         command.error("error: --delete takes a pool's name alone");
       await (await import("../commands/pool.ts")).pool(name, settings, options);
     });
-
-  declareToken(
-    program
-      .command("token")
-      .description("create, list and revoke access tokens")
-      .addHelpText("after", examples("muster token create ci --role submit", "muster token list")),
-  );
 }

@@ -1,4 +1,5 @@
 import type { Route } from "../route.ts";
+import { auditRoute } from "./audit.ts";
 import { botRoutes } from "./bots.ts";
 import { followingRoutes } from "./following.ts";
 import { healthRoutes } from "./health.ts";
@@ -8,6 +9,7 @@ import { poolRoutes } from "./pools.ts";
 import { submittingRoutes } from "./submitting.ts";
 import { taskRoutes } from "./tasks.ts";
 import { tokenRoutes } from "./tokens.ts";
+import { trustRoutes } from "./trusts.ts";
 import { workingRoutes } from "./working.ts";
 
 /** Every route of the API, under the headings of its documentation. */
@@ -25,7 +27,11 @@ export const SECTIONS: { name: string; description: string; routes: Route[] }[] 
   { name: "Bots", description: "Look after the fleet.", routes: botRoutes },
   { name: "Pools", description: "Set scheduling policy.", routes: poolRoutes },
   { name: "Insight", description: "See what waits, and for what.", routes: [...insightRoutes, metricsRoute] },
-  { name: "Tokens", description: "Control access.", routes: tokenRoutes },
+  {
+    name: "Tokens",
+    description: "Control access, and see who did what.",
+    routes: [...tokenRoutes, ...trustRoutes, auditRoute],
+  },
   { name: "Health", description: "For load balancers and supervisors.", routes: healthRoutes },
 ];
 

@@ -3,12 +3,22 @@ import {
   Identity,
   NewToken,
   normalizeName,
+  type Page,
   PageQuery,
   Problem,
   TokenPage,
   TokenRequest,
 } from "../../protocol/index.ts";
 import { route } from "../route.ts";
+
+export function pageByAge<Item extends { id: string; createdAt: string }>(
+  all: Item[],
+  query: PageQuery,
+): Page<Item> {
+  const byAge = new Map(all.map((item) => [item.createdAt + item.id, item]));
+  const { items, nextCursor } = pageOfKeys([...byAge.keys()], query);
+  return { items: items.map((key) => byAge.get(key)!), nextCursor };
+}
 
 export const tokenRoutes = [
   route({
@@ -41,12 +51,7 @@ export const tokenRoutes = [
     replies: {
       200: { description: "Valid tokens, oldest first, without their secrets.", schema: TokenPage },
     },
-    async handle({ services, query }) {
-      const tokens = await services.tokens.list();
-      const byAge = new Map(tokens.map((token) => [token.createdAt + token.id, token]));
-      const { items, nextCursor } = pageOfKeys([...byAge.keys()], query);
-      return { items: items.map((key) => byAge.get(key)), nextCursor };
-    },
+    handle: async ({ services, query }) => pageByAge(await services.tokens.list(), query),
   }),
   route({
     id: "revokeToken",
