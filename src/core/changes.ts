@@ -43,7 +43,7 @@ export interface OutputWrite {
 }
 
 /** The small records that a leader holds all of. Each is stored as JSON, as it is at the commit. */
-export type Table = "bot" | "queue" | "page" | "owner" | "holder" | "key" | "failure" | "reusable";
+export type Table = "bot" | "queue" | "page" | "owner" | "holder" | "key" | "ending" | "reusable";
 
 export class Changes {
   /** Set by any change, also one to the totals alone. */
@@ -66,6 +66,8 @@ export class Changes {
   readonly expendable = new Map<Task, boolean>();
   /** By a task that did not succeed, more of the tasks that depended on it. */
   readonly dependents = new Map<string, string[]>();
+  /** By a manifest's hash and a task, whether that task names it. */
+  readonly manifests = new Map<string, boolean>();
   readonly events: EventRun[] = [];
   readonly placements: Placement[] = [];
   readonly dryRuns: Placement[] = [];

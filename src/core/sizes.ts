@@ -17,6 +17,9 @@ function bytesOfOptions(options: Readonly<TaskOptions>): number {
     (idempotencyKey === undefined ? 0 : 160 + 2 * idempotencyKey.length) +
     (concurrency === undefined ? 0 : 200 + 2 * concurrency.key.length) +
     lengthOf(alias) +
+    (options.secrets?.length ?? 0) +
+    lengthOfList(options.outputs) +
+    lengthOfList(options.caches && Object.values(options.caches)) +
     lengthOf(owner)
   );
 }
@@ -31,6 +34,7 @@ export const bytesOfBot = ({ name, profile }: Pick<Bot, "name"> & { profile: { t
 /** Counts an unfinished task in, or out. */
 export function countTask(pool: Pool, task: Task, change: 1 | -1): void {
   const bytes = bytesOfTask(task);
+  if (task.options !== NONE) for (const policy of pool.policies.with.tracked) policy.tracked(task, change);
   pool.totals.bytes.live += bytes * change;
   pool.heapBytes += (bytes + 100 - (typeof task.payload === "number" ? task.payload : 0)) * change;
 }

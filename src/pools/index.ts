@@ -1,3 +1,4 @@
+export type { Actor } from "../core/actor.ts";
 export type { Changes } from "../core/changes.ts";
 export type { Clock, Observer } from "./host.ts";
 export { drainBot, getBot, listBots, removeBot, resumeBot } from "./operations/bots.ts";
@@ -5,6 +6,7 @@ export { pageOfKeys } from "./operations/cursor.ts";
 export { type Feed, followEvents } from "./operations/events.ts";
 export { backlog, getQueue, history, listQueues, poolSeries, poolStats } from "./operations/insight.ts";
 export { finish, heartbeat, release } from "./operations/leases.ts";
+export { namedManifests } from "./operations/manifests.ts";
 export { appendOutput, readOutput } from "./operations/output.ts";
 export { poll } from "./operations/polling.ts";
 export { deletePool, getPool, patchPool } from "./operations/pools.ts";

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { readNeeds } from "./dimensions.ts";
 import { count, fields, oneOf, pageOf, reading, storedDimensions, text, time, withPool } from "./fields.ts";
-import { BOT_ROLES } from "./poll.ts";
+import { BOT_ROLES, FEATURES } from "./poll.ts";
 import { asFlag, pageParams, param, poolParam, query, readPairs, repeated } from "./query.ts";
-import { taskId } from "./task.ts";
+import { AttemptOutcome, taskId } from "./task.ts";
 
 export const BotState = z.enum(["idle", "busy", "draining", "offline"]);
 export type BotState = z.output<typeof BotState>;
@@ -24,7 +24,15 @@ export const Bot = z
     lastSeenAt: time,
     drain: z.object({ by: z.string(), at: time, reason: z.string().nullable() }).nullable(),
     unhealthy: z.string().nullable().describe("What its polls say is wrong."),
-    coolingUntil: time.nullable().describe("After repeated bot errors, it gets nothing until then."),
+    coolingUntil: time
+      .nullable()
+      .describe("After repeated bot errors or failures, it is held back until then."),
+    coolingReason: z.string().nullable(),
+    version: z.string().nullable().describe("Of its program, if it says."),
+    handles: z.array(z.enum(FEATURES)),
+    adminOnly: z.boolean().describe("It takes only the admin's own tasks."),
+    recentOutcomes: z.array(AttemptOutcome).describe("Of its last 20 attempts, newest first."),
+    recentFailures: count.describe("How many of those neither succeeded nor were canceled."),
     reservedFor: z.string().nullable().describe("The queue whose large task it is making room for."),
   })
   .meta({ id: "Bot" });
@@ -47,6 +55,9 @@ export const ListBotsQuery = query({
   ),
   search: param(text.optional()).describe(
     "Only bots that have each of these words somewhere in their name or in a `key=value` of their dimensions.",
+  ),
+  sort: param(oneOf(["name", "failures"]).optional()).describe(
+    "By name, or those with the most `recentFailures` first.",
   ),
   ...pageParams,
 }).transform(reading(withPool));

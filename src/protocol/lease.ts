@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { count, fields, oneOf, waitSecs } from "./fields.ts";
+import { fileReportFields } from "./files.ts";
 import { Invalid } from "./invalid.ts";
 import { type JsonText, readOpaque } from "./json.ts";
 import { asFlag, asNumber, param, query } from "./query.ts";
@@ -15,6 +16,7 @@ export const reportFields = {
     .unknown()
     .optional()
     .describe("Any JSON. One past the limits is dropped; the outcome still counts."),
+  ...fileReportFields,
 };
 
 export interface FinishRequest {
@@ -22,14 +24,23 @@ export interface FinishRequest {
   result?: JsonText;
   /** Why the result was not kept. */
   resultDropped?: string;
+  files?: string;
 }
 
-export function readReport({ outcome, result }: { outcome: Outcome; result?: unknown }): FinishRequest {
+export function readReport({
+  outcome,
+  result,
+  files,
+}: {
+  outcome: Outcome;
+  result?: unknown;
+  files?: string;
+}): FinishRequest {
   try {
-    return { outcome, result: result === undefined ? undefined : readOpaque(result) };
+    return { outcome, files, result: result === undefined ? undefined : readOpaque(result) };
   } catch (error) {
     if (!(error instanceof Invalid)) throw error;
-    return { outcome, resultDropped: `The result was dropped because it ${error.message}.` };
+    return { outcome, files, resultDropped: `The result was dropped because it ${error.message}.` };
   }
 }
 

@@ -12,6 +12,9 @@ export const LIMITS = {
   dimensionKeyChars: 128,
   dimensionValues: 256,
   dimensionValueChars: 256,
+  secrets: 64,
+  /** Of all of a task's secrets. */
+  secretsBytes: 64 * KIB,
   tags: 64,
   tagKeyChars: 128,
   /** Of a bot, owner, kind, group, alias or any key. */

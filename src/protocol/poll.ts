@@ -22,6 +22,7 @@ import {
   wholeNumber,
   withPool,
 } from "./fields.ts";
+import { fileDeliveryFields, fileDependencyFields } from "./files.ts";
 import { Invalid, show } from "./invalid.ts";
 import { droppedWarning, type FinishRequest, readReport, reportFields } from "./lease.ts";
 import { LIMITS } from "./limits.ts";
@@ -40,6 +41,9 @@ const FinishedEntry = fields({ lease: z.string(), ...reportFields }).transform((
   report.lease = entry.lease;
   return report;
 });
+
+export const FEATURES = ["secrets", "files"] as const;
+export type Feature = (typeof FEATURES)[number];
 
 const PollFields = fields({
   bot: botName.describe("The bot's name, which is also its `id` dimension. Letter case does not matter."),
@@ -70,6 +74,14 @@ const PollFields = fields({
     .default(() => [])
     .describe("Take only tasks that need one of these dimension keys."),
   unhealthy: text.optional().describe("Why the bot should get no work for now."),
+  handles: listOf(oneOf(FEATURES), 16)
+    .optional()
+    .describe("What it can run beyond a payload. It gets no task that has anything else."),
+  adminOnly: z
+    .boolean()
+    .optional()
+    .describe("It can read the admin token, so it takes only the admin's own tasks."),
+  version: label.optional().describe("Of the bot's program, for operators."),
   leave: z.boolean().default(false).describe("Give back every task and forget the bot."),
   role: oneOf(BOT_ROLES).default("execution").describe("Whether it runs tasks, controls them, or both."),
 });
@@ -110,9 +122,14 @@ export const LeasedTask = z.object({
   dimensions: storedDimensions,
   cost: z.number(),
   payload: z.unknown(),
+  secrets: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("Variables for the command. Keep them out of its output."),
+  ...fileDeliveryFields,
   controller: z.string().optional().describe("The bot that controls the attempt, if it has one."),
   dependencies: z
-    .array(z.object({ id: taskId, alias: z.string().nullable(), state: TaskState }))
+    .array(z.object({ id: taskId, alias: z.string().nullable(), state: TaskState, ...fileDependencyFields }))
     .optional()
     .describe("How the tasks that it waited for ended, if there were any."),
 });

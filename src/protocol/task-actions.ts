@@ -1,6 +1,9 @@
 import { z } from "zod";
 import {
   botName,
+  label,
+  name,
+  text,
   count,
   fields,
   oneOf,
@@ -12,6 +15,7 @@ import {
   wholeNumber,
   withPool,
 } from "./fields.ts";
+import { momentParam } from "./moment.ts";
 import { Invalid } from "./invalid.ts";
 import { LIMITS } from "./limits.ts";
 import { asFlag, asNumber, pageParams, param, poolParam, query, tagParam, withTags } from "./query.ts";
@@ -27,9 +31,13 @@ export const ListTasksQuery = query({
   state: param(oneOf(TaskState.options).optional()).describe("Only tasks in this state."),
   queue: param(queueRef.optional()).describe("Only tasks of this queue."),
   bot: param(botName.optional()).describe("Only tasks that this bot runs or ran."),
-  stranded: param(z.boolean().default(false), asFlag).describe(
-    "Only queued tasks that no live bot could run.",
+  stranded: param(z.boolean().optional(), asFlag).describe(
+    "If true, only queued tasks that no live bot could run.",
   ),
+  owner: param(name.optional()).describe("Only tasks of this owner."),
+  submittedBy: param(label.optional()).describe("Only tasks that a token of this name submitted."),
+  since: momentParam.describe("Only tasks made at or after this time."),
+  until: momentParam.describe("Only tasks made before this time."),
   tag: tagParam,
   ...pageParams,
 }).transform(reading((given) => withTags(withPool(given))));
@@ -52,7 +60,10 @@ export const MoveRequest = fields({
 export type MoveRequest = z.output<typeof MoveRequest>;
 export type MoveInput = z.input<typeof MoveRequest>;
 
+const reason = text.optional().describe("Why, for people. It is shown with the task.");
+
 export const CancelRequest = fields({
+  reason,
   force: z.boolean().default(false).describe("End a running task now, without waiting for its bot."),
 });
 export type CancelRequest = z.output<typeof CancelRequest>;
@@ -63,6 +74,7 @@ export const CancelTasksRequest = fields({
   tags: tags.optional().describe("Only tasks with all of these tags."),
   queue: queueRef.optional().describe("Only tasks of this queue."),
   stranded: z.boolean().default(false).describe("Only queued tasks that no live bot could run."),
+  reason,
   running: z.boolean().default(false).describe("Also stop the matching tasks that are running."),
 })
   .transform(

@@ -17,6 +17,8 @@ import {
   text,
   wholeNumber,
 } from "./fields.ts";
+import { fileRequestFields } from "./files.ts";
+import { secrets } from "./secrets.ts";
 import type { JsonText } from "./json.ts";
 import { DEFAULT_POOL, LIMITS } from "./limits.ts";
 
@@ -99,6 +101,14 @@ const TaskFields = fields({
     .boolean()
     .default(false)
     .describe("Take the result of a kept success with the same needs and payload, if it also had `reuse`."),
+  allowFailure: z.boolean().optional().describe("If it fails or expires, its dependents run all the same."),
+  secrets: secrets
+    .optional()
+    .describe("Variables that only the bot with the lease is given. No read returns them."),
+  abandonSecs: positiveSecs
+    .optional()
+    .describe("Cancel it once nobody has read it or its output for this long."),
+  ...fileRequestFields,
 });
 
 /** How long a task waits with one set of needs. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { fileViewFields } from "./files.ts";
 import { count, pageOf, storedDimensions, storedTags, time } from "./fields.ts";
 import { RETRY_CAUSES, RUN_IF, RUNS_ON, SUPERSEDE } from "./task-request.ts";
 
@@ -42,7 +43,7 @@ export const Attempt = z.object({
 export type Attempt = z.output<typeof Attempt>;
 
 const step = { dimensions: storedDimensions, queueTimeoutSecs: z.number(), waitForBot: z.boolean() };
-const hiddenPayload = z.unknown().optional().describe("Left out for the `read` role.");
+const hiddenPayload = z.unknown().optional().describe("Shown only to whoever submitted it, and to admins.");
 
 export const TaskSummary = z
   .object({
@@ -79,6 +80,18 @@ export const TaskSummary = z
     endedAt: time.nullable(),
     attempts: z.array(Attempt),
     cancelRequested: z.boolean().describe("True once it is asked to stop."),
+    allowFailure: z.boolean(),
+    secretNames: z.array(z.string()),
+    abandonSecs: z.number().nullable(),
+    outputs: fileViewFields.outputs,
+    caches: fileViewFields.caches,
+    files: fileViewFields.files,
+    submittedBy: optionalText.describe("The name of the token that submitted or retried it."),
+    cancel: z
+      .object({ by: z.string(), at: time, reason: optionalText })
+      .nullable()
+      .describe("Who asked to cancel it."),
+    supersededBy: taskId.nullable().describe("The newer task that it gave way to."),
     retryOf: taskId.nullable().describe("The task that this one renews."),
     retriedAs: taskId.nullable().describe("The task that renews this one."),
     reusedFrom: taskId.nullable().describe("The task whose result it took."),
@@ -89,6 +102,7 @@ export type TaskSummary = z.output<typeof TaskSummary>;
 
 export const Task = TaskSummary.extend({
   payload: hiddenPayload,
+  inputs: fileViewFields.inputs,
   fallbacks: z.array(z.object({ ...step, payload: hiddenPayload })),
   result: z.unknown().describe("What the bot reported, or null."),
 }).meta({ id: "Task" });

@@ -1,7 +1,7 @@
 // What the servers must agree on about stored files: which store they use, which packs count, and which
 // manifests are being uploaded. No content is here. All keys share one Cluster slot.
 import type { RedisConnection } from "./connection.ts";
-import { storeUnavailable } from "./refusals.ts";
+import { storeUnavailable } from "./link.ts";
 
 /** The first line of each script lets it run in a full Redis, where files must still be freed. */
 const PRELUDE = `#!lua flags=allow-oom

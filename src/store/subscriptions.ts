@@ -9,6 +9,7 @@ const RECONNECT_MS = 25;
 interface Connection {
   redis: Redis;
   opened: Promise<void>;
+  drop(this: void): void;
 }
 
 export class Subscriptions {
@@ -25,7 +26,13 @@ export class Subscriptions {
 
   async add(channel: string, listener: (message: string) => void): Promise<void> {
     this.#listeners.set(channel, listener);
-    await this.#subscribe(channel);
+    const client = this.#client;
+    await this.#subscribe(channel).catch(async (error: unknown) => {
+      if (!(client instanceof Cluster)) throw error;
+      // The slot may have moved.
+      await new Promise((resolve) => client.refreshSlotsCache(resolve));
+      await this.#subscribe(channel);
+    });
   }
 
   remove(channel: string): void {
@@ -38,7 +45,7 @@ export class Subscriptions {
 
   /** For when Redis's primaries may have changed. */
   reconnect(): void {
-    for (const { redis } of this.#connections.values()) redis.disconnect();
+    for (const { drop } of this.#connections.values()) drop();
   }
 
   close(): void {
@@ -53,14 +60,14 @@ export class Subscriptions {
   }
 
   async #subscribe(channel: string): Promise<void> {
-    const { redis, opened } = this.#connectionTo(this.#addressOf(channel));
+    const { redis, opened, drop } = this.#connectionTo(this.#addressOf(channel));
     await opened;
     if (!this.#listeners.has(channel)) return;
     try {
       await redis.ssubscribe(channel);
       this.#failures = 0;
     } catch (error) {
-      redis.disconnect();
+      drop();
       throw error;
     }
   }
@@ -87,7 +94,7 @@ export class Subscriptions {
       .on("close", forget)
       .on("end", forget)
       .on("moved", forget);
-    const connection = { redis, opened: redis.connect() };
+    const connection = { redis, opened: redis.connect(), drop: forget };
     connection.opened.catch(forget);
     this.#connections.set(address, connection);
     return connection;

@@ -1,4 +1,4 @@
-import type { BotRole, BotState } from "../../protocol/index.ts";
+import type { BotRole, BotState, Feature } from "../../protocol/index.ts";
 import { MultiMap } from "../collections/multimap.ts";
 import { pairOf } from "../queues/needs.ts";
 import type { Task } from "../tasks/task.ts";
@@ -29,6 +29,11 @@ export interface BotRecord {
   /** How many `bot_error` outcomes it has reported in a row. */
   errors?: number;
   coolingUntil?: number;
+  version?: string;
+  handles?: readonly Feature[];
+  adminOnly?: boolean;
+  /** As `outcomes.ts` writes them. */
+  outcomes?: string;
 }
 
 export class Bot implements Omit<BotRecord, "profile"> {
@@ -47,6 +52,10 @@ export class Bot implements Omit<BotRecord, "profile"> {
   unhealthy: string | undefined = undefined;
   errors: number | undefined = undefined;
   coolingUntil: number | undefined = undefined;
+  version: string | undefined = undefined;
+  handles: readonly Feature[] = [];
+  adminOnly = false;
+  outcomes = "";
 
   readonly tasks = new Set<Task>();
   controlled: Set<Task> | undefined = undefined;
@@ -57,6 +66,8 @@ export class Bot implements Omit<BotRecord, "profile"> {
   controlUsed = 0;
   /** The `lastSeenAt` that Redis has. */
   savedSeenAt = 0;
+  /** Where its last success stands among the reports that this leader has had. */
+  lastSuccess = 0;
   timer!: Timer;
 
   constructor(name: string, profile: Profile) {
@@ -95,9 +106,9 @@ export class Bot implements Omit<BotRecord, "profile"> {
 
   toJSON(): BotRecord {
     const { number, role, capacity, session, replacedSessions, live, lastSeenAt } = this;
-    const { drain, unhealthy, errors, coolingUntil } = this;
+    const { drain, unhealthy, errors, coolingUntil, version, handles, adminOnly, outcomes } = this;
     const profile = this.profile.text;
     // prettier-ignore
-    return { number, profile, role, capacity, session, replacedSessions, live, lastSeenAt, drain, unhealthy, errors, coolingUntil };
+    return { number, profile, role, capacity, session, replacedSessions, live, lastSeenAt, drain, unhealthy, errors, coolingUntil, version, handles, adminOnly, outcomes };
   }
 }

@@ -77,7 +77,7 @@ export function idleReason(pool: Pool, { bot, obstacles }: Poll): IdleReason {
   if (closure) return closure;
   if (obstacles.includes("reserved") || pool.policies.reservations.holding(bot)) return "reserved";
   if (obstacles.includes("busy")) return "at_capacity";
-  if (obstacles.includes("cooling_off")) return "cooling_off";
+  if (obstacles.includes("held_back")) return "cooling_off";
   return obstacles.includes("group_limit") ? "group_limit" : "no_work";
 }
 
@@ -135,7 +135,12 @@ export function nextTask(pool: Pool, poll: Poll): Task | undefined {
 function addToReply(poll: Poll, task: Task): void {
   const { label, options } = task;
   const dependencies = (options.dependsOn?.length ?? 0) * BYTES_OF_A_DEPENDENCY;
-  poll.replyBytes += label.length + needsOf(task).length + lengthOf(payloadSlot(task)[1]) + dependencies;
+  poll.replyBytes +=
+    label.length +
+    needsOf(task).length +
+    lengthOf(payloadSlot(task)[1]) +
+    dependencies +
+    (options.secrets?.length ?? 0);
   poll.granted.push(task);
 }
 

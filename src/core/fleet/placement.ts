@@ -16,10 +16,13 @@ export interface Candidate {
   arrival: number;
 }
 
-export function wishesOf({ prefer }: TaskOptions): Needs[] {
-  return prefer
-    ? (JSON.parse(prefer.wishes) as Dimensions[]).map((wish) => new Needs(asPlainData(wish)))
-    : [];
+/** After its own wishes, a task prefers a bot that has all of its caches, and then one that has any. */
+export function wishesOf({ prefer, caches }: TaskOptions): Needs[] {
+  const wishes = prefer ? (JSON.parse(prefer.wishes) as Dimensions[]) : [];
+  const names = Object.keys(caches ?? {});
+  if (names.length > 0) wishes.push({ cache: names });
+  if (names.length > 1) wishes.push({ cache: [names.join("|")] });
+  return wishes.map((wish) => new Needs(asPlainData(wish)));
 }
 
 /** Lower is better. */

@@ -1,5 +1,5 @@
 // A bot's record follows its latest poll, and what operators do to it.
-import type { BotRole } from "../../protocol/index.ts";
+import type { BotRole, Feature } from "../../protocol/index.ts";
 import type { Pool } from "../pool.ts";
 import { botReplaced, noSuchBot } from "../refusals.ts";
 import { loseAttempt, releaseTask } from "../tasks/leases.ts";
@@ -17,6 +17,10 @@ import {
 } from "./liveness.ts";
 
 const SESSIONS_REMEMBERED = 8;
+const NO_FEATURES: readonly Feature[] = [];
+
+const isSameList = (left: readonly string[], right: readonly string[]): boolean =>
+  left.length === right.length && left.every((item, at) => item === right[at]);
 
 /** What a poll says of its bot. */
 export interface Registration {
@@ -26,6 +30,9 @@ export interface Registration {
   capacity?: number;
   unhealthy?: string;
   session?: string;
+  version?: string;
+  handles?: readonly Feature[];
+  adminOnly?: boolean;
 }
 
 export function botOrRefuse(pool: Pool, name: string): Bot {
@@ -69,13 +76,16 @@ function changeProfile(pool: Pool, bot: Bot, text: string): void {
 }
 
 export function register(pool: Pool, said: Registration): Bot {
-  const { profile, role, capacity, unhealthy } = said;
+  const { profile, role, capacity, unhealthy, version, handles = NO_FEATURES, adminOnly = false } = said;
   let bot = pool.fleet.bots.get(said.bot);
   const isAsBefore =
     bot?.profile.text === profile &&
     bot.role === role &&
     bot.capacity === capacity &&
-    bot.unhealthy === unhealthy;
+    bot.unhealthy === unhealthy &&
+    bot.version === version &&
+    bot.adminOnly === adminOnly &&
+    isSameList(bot.handles, handles);
   if (!bot) {
     bot = new Bot(said.bot, pool.fleet.profileFor(profile));
     bot.number = ++pool.totals.botNumber;
@@ -83,7 +93,8 @@ export function register(pool: Pool, said: Registration): Bot {
     addBot(pool, bot);
   } else if (bot.profile.text !== profile) changeProfile(pool, bot, profile);
   markSeen(pool, bot);
-  if (!isAsBefore) botStatusChanged(pool, Object.assign(bot, { role, capacity, unhealthy }));
+  if (!isAsBefore)
+    botStatusChanged(pool, Object.assign(bot, { role, capacity, unhealthy, version, handles, adminOnly }));
   return bot;
 }
 
@@ -117,5 +128,6 @@ export function drainBot(pool: Pool, bot: Bot, drain: Omit<Drain, "at">): void {
 
 export function resumeBot(pool: Pool, bot: Bot): void {
   bot.drain = bot.errors = bot.coolingUntil = undefined;
+  pool.policies.suspects.clear(bot);
   botStatusChanged(pool, bot);
 }

@@ -10,6 +10,7 @@ import { entryOf } from "../collections/multimap.ts";
 import { compareText } from "../collections/sorted-list.ts";
 import { asPlainData } from "../digest.ts";
 import type { Bot } from "../fleet/bot.ts";
+import { recentFailures, recentOutcomes } from "../fleet/outcomes.ts";
 import type { Profile } from "../fleet/profile.ts";
 import type { Pool } from "../pool.ts";
 import { Needs } from "../queues/needs.ts";
@@ -24,9 +25,16 @@ function idsOf(pool: Pool, tasks: Iterable<Task> = []): string[] {
   return ids.sort();
 }
 
+/** Until when a bot is held back for its errors or failures, and why. */
+export function coolingOf({ policies }: Pool, bot: Bot): { until: number; reason: string } | undefined {
+  if (bot.coolingUntil === undefined) return policies.suspects.holdOn(bot);
+  return { until: bot.coolingUntil, reason: "It has reported several bot errors in a row." };
+}
+
 export function describeBot(pool: Pool, bot: Bot): BotReply {
   const { name, profile, drain } = bot;
   const reservation = pool.policies.reservations.holding(bot);
+  const cooling = coolingOf(pool, bot);
   const dimensions = Object.entries({ ...profile.has, id: [name] });
   return {
     bot: name,
@@ -43,7 +51,13 @@ export function describeBot(pool: Pool, bot: Bot): BotReply {
     lastSeenAt: toTime(pool.parking.pollsOf(name).size > 0 ? pool.now : bot.lastSeenAt),
     drain: drain ? { by: drain.by, at: toTime(drain.at), reason: drain.reason ?? null } : null,
     unhealthy: bot.unhealthy ?? null,
-    coolingUntil: toTimeOrNull(bot.coolingUntil),
+    coolingUntil: toTimeOrNull(cooling?.until),
+    coolingReason: cooling?.reason ?? null,
+    version: bot.version ?? null,
+    handles: [...bot.handles],
+    adminOnly: bot.adminOnly,
+    recentOutcomes: recentOutcomes(bot),
+    recentFailures: recentFailures(bot),
     reservedFor: reservation ? formatQueueId(pool.name, reservation.lane.queue.hash) : null,
   };
 }
@@ -60,17 +74,15 @@ function searchFor(typed: string | undefined): (bot: Bot) => boolean {
     }).every((isIn) => isIn(name));
 }
 
-export function botFilter({
-  state,
-  coolingOff,
-  dimension = {},
-  search,
-}: ListBotsQuery): (bot: Bot) => boolean {
+export function botFilter(
+  pool: Pool,
+  { state, coolingOff, dimension = {}, search }: ListBotsQuery,
+): (bot: Bot) => boolean {
   const isFound = searchFor(search);
   const needs = new Needs(asPlainData(dimension));
   return (bot) =>
     (state === undefined || bot.state === state) &&
-    (coolingOff === undefined || (bot.coolingUntil !== undefined) === coolingOff) &&
+    (coolingOff === undefined || (coolingOf(pool, bot) !== undefined) === coolingOff) &&
     needs.isMetBy(bot.profile.has, bot.name) &&
     isFound(bot);
 }

@@ -28,10 +28,12 @@ const PRECEDENCE: Record<Verdict, WaitReason> = {
   group_limit: "group_limit",
   no_controller: "no_controller",
   reserved: "reserved",
+  held_back: "bots_cooling_off",
   busy: "bots_busy",
   cooling_off: "bots_cooling_off",
   draining: "bots_draining",
   too_large: "too_large",
+  unsuited: "no_matching_bot",
   wrong_role: "no_matching_bot",
 };
 const VERDICTS = Object.keys(PRECEDENCE) as Verdict[];
@@ -82,7 +84,8 @@ export function sentenceFor(
   if (reason === "paused")
     return `The pool ${quote(pool.name)} is paused: set its "paused" to false to let tasks start.`;
   if (reason === "no_bots") return noBotsSentence(pool);
-  const offline = reason === "no_matching_bot" ? offlineSentence(pool, ask) : undefined;
+  const offline =
+    reason === "no_matching_bot" && verdict !== "unsuited" ? offlineSentence(pool, ask) : undefined;
   if (offline || !verdict) return offline ?? mismatchSentence(pool.fleet, ask.queue.needs, reports);
   const bots = found.get(verdict)!;
   if (verdict === "ready")

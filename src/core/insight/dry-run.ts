@@ -1,5 +1,6 @@
 // Explains a request as if it had just been submitted.
 import { type DryRun, type Explanation, formatTaskId } from "../../protocol/index.ts";
+import { type Actor, submitterText } from "../actor.ts";
 import type { Sliced } from "../collections/sliced.ts";
 import { bestFirst, type Candidate, wishesOf } from "../fleet/placement.ts";
 import { hasMatchingBot } from "../fleet/survey.ts";
@@ -17,7 +18,7 @@ import { continued } from "./words.ts";
 const MOST_CANDIDATES = 100;
 
 /** The task that a draft would make, which the pool knows nothing of. */
-function imagine(pool: Pool, draft: Draft): Task {
+function imagine(pool: Pool, draft: Draft, by: Actor): Task {
   const { queue, needs, priority, front } = draft;
   const dependsOn = draft.dependsOn?.map((id) => latestVersion(pool, id as string)!.id);
   const task = Object.assign(new Task(), {
@@ -27,7 +28,14 @@ function imagine(pool: Pool, draft: Draft): Task {
     priority,
     ticket: nextTicket(pool),
   });
-  task.options = { ...pricedOptions(pool, draft), dependsOn };
+  const takesFiles = dependsOn?.some((id) => pool.find(id)!.options.outputs) || undefined;
+  task.options = {
+    ...pricedOptions(pool, draft),
+    dependsOn,
+    takesFiles,
+    owner: by.limits.owner ?? draft.options?.owner,
+  };
+  task.submitter = submitterText(by);
   note(task, { front: front && pool.totals.front + 1, readyAt: pool.now + (task.options.delayMs ?? 0) });
   return task;
 }
@@ -73,9 +81,9 @@ function candidatesOf(pool: Pool, task: Task, { ask, found }: Diagnosis): DryRun
 }
 
 /** It refuses what a submit would. The archive must have the tasks that the draft depends on. */
-export function* dryRun(pool: Pool, draft: Draft): Sliced<Omit<DryRun, "id">> {
-  checkDraft(pool, draft);
-  const task = imagine(pool, draft);
+export function* dryRun(pool: Pool, draft: Draft, by: Actor): Sliced<Omit<DryRun, "id">> {
+  checkDraft(pool, draft, by);
+  const task = imagine(pool, draft, by);
   const outside = yield* keptOut(pool, task);
   const stays = skipAhead(pool, task);
   const [explanation, diagnosis] = yield* explainQueued(pool, task, !stays);

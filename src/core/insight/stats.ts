@@ -8,6 +8,7 @@ import type { Pool } from "../pool.ts";
 import type { Queue } from "../queues/queue.ts";
 import { storeBytesOf } from "../sizes.ts";
 import { COST_UNIT, toAmount } from "../units.ts";
+import { coolingOf } from "./bots.ts";
 import { poolDemand } from "./demand.ts";
 import { fleetCapacity, percentilesOf } from "./minutes.ts";
 import { describeQueue, oldestIn, secsSince, strandedLanes } from "./queues.ts";
@@ -19,11 +20,11 @@ export type LeaderStats = Omit<PoolStats, "store"> & {
   store: Omit<PoolStats["store"], "usedBytes" | "maxBytes">;
 };
 
-function countBots({ fleet }: Pool): PoolStats["bots"] {
+function countBots(pool: Pool): PoolStats["bots"] {
   const counts = { idle: 0, busy: 0, draining: 0, offline: 0, coolingOff: 0 };
-  for (const bot of fleet.bots.values()) {
+  for (const bot of pool.fleet.bots.values()) {
     counts[bot.state]++;
-    if (bot.live && bot.coolingUntil !== undefined) counts.coolingOff++;
+    if (bot.live && coolingOf(pool, bot)) counts.coolingOff++;
   }
   return counts;
 }

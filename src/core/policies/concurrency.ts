@@ -38,8 +38,8 @@ class Key {
   readonly waiting = newLine();
   readonly unstarted = newLine();
   readonly started = newLine();
-  /** Holders with a lower ticket are to be canceled. */
-  readonly supersede = { unstarted: 0, started: 0 };
+  /** For each of those two lines, the holder that supersedes all before it. */
+  readonly supersede = { unstarted: "", started: "" };
   isBeingPassedOn = false;
 
   constructor(name: string) {
@@ -143,8 +143,8 @@ export class Concurrency implements Policy {
     this.#holders.set(id, holder);
     (record.hasKey ? key.holding : key.waiting).add(holder);
     this.#fileIn(holder, record.hasStarted ? key.started : key.unstarted);
-    if (record.supersede !== "none") supersede.unstarted = Math.max(supersede.unstarted, record.ticket);
-    if (record.supersede === "all") supersede.started = Math.max(supersede.started, record.ticket);
+    if (record.supersede !== "none" && id > supersede.unstarted) supersede.unstarted = id;
+    if (record.supersede === "all" && id > supersede.started) supersede.started = id;
     this.#passOnLater(key);
     return holder;
   }
@@ -179,9 +179,10 @@ export class Concurrency implements Policy {
 
   #supersedeOne(key: Key, which: "unstarted" | "started"): boolean {
     const holder = key[which].first;
-    if (!holder || holder.record.ticket >= key.supersede[which]) return false;
+    if (!holder || holder.id >= key.supersede[which]) return false;
     this.#fileIn(holder, undefined);
-    for (const task of holder.tasks) cancelTask(this.#pool, task, "superseded");
+    for (const task of holder.tasks)
+      cancelTask(this.#pool, task, "superseded", { supersededBy: key.supersede[which] });
     return true;
   }
 

@@ -6,18 +6,29 @@ import type { Pool } from "../pool.ts";
 import { cancelTask } from "../tasks/cancel.ts";
 import { advance } from "../tasks/queueing.ts";
 import type { Task } from "../tasks/task.ts";
+import { hasFailed } from "../tasks/versions.ts";
+import { outputsOf } from "./files.ts";
 import type { Blockage, Policy } from "./policy.ts";
 
-/** An ended task whose dependents are being told, a slice at a time. */
-interface Ending {
-  id: string;
+/** What dependents are told of a task that has ended. */
+export interface EndingRecord {
   hasFailed: boolean;
+  /** The manifest of its outputs. */
+  files?: string;
+}
+
+/** One whose dependents are being told, a slice at a time. */
+interface Ending extends EndingRecord {
+  id: string;
   isErased?: true;
 }
 
+/** A success without outputs needs no record: a new leader takes any dependency that has ended to be one. */
+const needsRecord = ({ hasFailed, files }: EndingRecord): boolean => hasFailed || files !== undefined;
+
 export class Dependencies implements Policy {
-  /** Names the failures that some dependents have yet to learn of, so that a new leader can tell them. */
-  readonly table = "failure";
+  /** Has the endings that some dependents have yet to learn of, so that a new leader can tell them. */
+  readonly table = "ending";
   readonly #pool: Pool;
   readonly #dependents = new Map<string, Task[]>();
   /** For each blocked task, how many of its dependencies it has yet to hear from. */
@@ -30,11 +41,6 @@ export class Dependencies implements Policy {
     this.#pool = pool;
   }
 
-  /** Whether an ended task's dependents have yet to learn of it. */
-  get isTelling(): boolean {
-    return this.#endings.size > 0;
-  }
-
   /** The tasks that wait for an unfinished one. */
   waitingOn(id: string): Task[] {
     return this.#dependents.get(id)?.filter(({ state }) => state === "blocked") ?? [];
@@ -45,12 +51,15 @@ export class Dependencies implements Policy {
     for (const task of tasks) {
       if (!task.options.dependsOn) continue;
       for (const id of task.options.dependsOn) {
-        const { state, endedAt } = pool.find(id)!;
-        if (endedAt === undefined) this.#link(task, id);
-        else if (state !== "succeeded") {
-          this.#noteFallen(id, task);
-          if (!task.options.runIfEnded) this.#doomed.add(task);
+        const dependency = pool.find(id)!;
+        if (dependency.endedAt === undefined) {
+          this.#link(task, id);
+          continue;
         }
+        const files = outputsOf(dependency);
+        if (files !== undefined) pool.policies.files.passOn(id, files, task);
+        if (hasFailed(dependency)) this.#noteFallen(id, task);
+        if (hasFailed(dependency) && !task.options.runIfEnded) this.#doomed.add(task);
       }
     }
   }
@@ -74,9 +83,9 @@ export class Dependencies implements Policy {
   ended(task: Task): void {
     if (task.options.dependsOn) this.#waitingFor.delete(task);
     if (this.#dependents.size === 0 || !this.#dependents.has(task.id)) return;
-    const hasFailed = task.state !== "succeeded";
-    if (hasFailed) this.#pool.changes.save("failure", task.id, true);
-    this.#begin({ id: task.id, hasFailed });
+    const record: EndingRecord = { hasFailed: hasFailed(task), files: outputsOf(task) };
+    if (needsRecord(record)) this.#pool.changes.save("ending", task.id, record);
+    this.#begin({ id: task.id, ...record });
   }
 
   erased({ id }: Task): void {
@@ -84,8 +93,8 @@ export class Dependencies implements Policy {
     if (ending) ending.isErased = true;
   }
 
-  restoreRecord(id: string): void {
-    this.#begin({ id, hasFailed: true });
+  restoreRecord(id: string, record: EndingRecord): void {
+    this.#begin({ id, ...record });
   }
 
   restoreTask(task: Task): void {
@@ -117,18 +126,20 @@ export class Dependencies implements Policy {
 
   #tellSome(ending: Ending, from: number): void {
     const pool = this.#pool;
-    const { id, hasFailed } = ending;
+    const { id, hasFailed, files } = ending;
     const dependents = this.#dependents.get(id) ?? [];
     for (let at = from; at < dependents.length; at++) {
       if (at > from && pool.isSliceOver) return this.#tellLater(ending, at);
       const dependent = dependents[at]!;
       pool.work += 0.1;
       if (hasFailed && !ending.isErased) this.#noteFallen(id, dependent);
-      if (dependent.state === "blocked") this.#tell(dependent, hasFailed);
+      if (dependent.state !== "blocked") continue;
+      if (files !== undefined) pool.policies.files.passOn(id, files, dependent);
+      this.#tell(dependent, hasFailed);
     }
     this.#dependents.delete(id);
     this.#endings.delete(id);
-    if (hasFailed) pool.changes.delete("failure", id);
+    if (needsRecord(ending)) pool.changes.delete("ending", id);
   }
 
   #tell(dependent: Task, hasFailed: boolean): void {

@@ -1,7 +1,9 @@
+import { isAdminsOwn } from "../actor.ts";
 import type { Bot } from "../fleet/bot.ts";
 import type { Pool } from "../pool.ts";
 import type { Ask, Lane } from "../queues/lane.ts";
 import { NONE, type Task } from "../tasks/task.ts";
+import { Allowances } from "./allowances.ts";
 import { Avoiding } from "./avoiding.ts";
 import { Capacity } from "./capacity.ts";
 import { Concurrency } from "./concurrency.ts";
@@ -11,16 +13,20 @@ import { Delays } from "./delays.ts";
 import { Dependencies } from "./dependencies.ts";
 import { Draining } from "./draining.ts";
 import { FairShare } from "./fair-share.ts";
+import { Files } from "./files.ts";
+import { Following } from "./following.ts";
 import { Groups } from "./groups.ts";
 import type { Obstacle, Policy } from "./policy.ts";
 import { Reservations } from "./reservations.ts";
 import { Reuse } from "./reuse.ts";
 import { Roles } from "./roles.ts";
 import { Rollbacks } from "./rollbacks.ts";
+import { Suspects } from "./suspects.ts";
+import { GUEST_KEY, Trust } from "./trust.ts";
 
 // prettier-ignore
 const HOOKS = [
-  "submitted", "blocks", "whyBlocked", "laneKey", "rulesOut", "holdsBack", "barsFrom", "starting", "counted",
+  "submitted", "blocks", "whyBlocked", "laneKey", "rulesOut", "holdsBack", "barsFrom", "tracked", "starting", "counted",
   "reported", "ended", "erased", "laneOpened", "laneClosed", "botChanged", "statusChanged", "restoreTask",
 ] as const;
 
@@ -31,16 +37,20 @@ export class Policies {
   readonly all: Policy[];
   /** For each method, the policies in use that have it. */
   with!: WithHooks;
+  readonly allowances: Allowances;
   readonly capacity: Capacity;
   readonly concurrency: Concurrency;
   readonly control: Control;
   readonly cooling: Cooling;
   readonly dependencies: Dependencies;
   readonly fairShare: FairShare;
+  readonly files: Files;
+  readonly following: Following;
   readonly groups: Groups;
   readonly reservations: Reservations;
   readonly reuse: Reuse;
   readonly rollbacks: Rollbacks;
+  readonly suspects: Suspects;
   readonly #pool: Pool;
 
   constructor(pool: Pool) {
@@ -53,14 +63,19 @@ export class Policies {
       (this.concurrency = new Concurrency(pool)),
       (this.rollbacks = new Rollbacks(pool)),
       new Roles(),
+      new Trust(),
       new Draining(),
       (this.cooling = new Cooling(pool)),
+      (this.suspects = new Suspects(pool)),
       new Avoiding(pool),
       (this.groups = new Groups(pool)),
       (this.control = new Control(pool)),
       (this.reservations = new Reservations(pool)),
       (this.capacity = new Capacity(pool)),
       (this.fairShare = new FairShare(pool)),
+      (this.allowances = new Allowances()),
+      (this.following = new Following(pool)),
+      (this.files = new Files(pool)),
     ];
     this.configured();
   }
@@ -74,7 +89,7 @@ export class Policies {
   }
 
   laneKeyOf(task: Task): string {
-    if (task.options === NONE && task.notes === NONE) return "";
+    if (task.options === NONE && task.notes === NONE) return isAdminsOwn(task) ? "" : GUEST_KEY;
     let key = "";
     const policies = this.with.laneKey;
     for (const policy of policies) key += policy.laneKey(task);

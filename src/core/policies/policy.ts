@@ -8,18 +8,21 @@ import type { Task } from "../tasks/task.ts";
 /** Why a bot does not start a task whose dimensions it meets. */
 export type Obstacle =
   | "wrong_role"
+  | "unsuited"
   | "too_large"
   | "draining"
   | "cooling_off"
+  | "held_back"
   | "avoiding_bot"
   | "group_limit"
   | "no_controller"
   | "reserved"
   | "busy";
 
+const POOL_WIDE: Obstacle[] = ["held_back", "avoiding_bot", "group_limit", "no_controller", "reserved"];
+
 /** Whether it can go with no change to the bot or the task. A policy calls `parking.relieve` when it may have. */
-export const isPoolWide = (obstacle: Obstacle): boolean =>
-  obstacle !== "busy" && obstacle !== "too_large" && obstacle !== "wrong_role" && obstacle !== "draining";
+export const isPoolWide = (obstacle: Obstacle): boolean => POOL_WIDE.includes(obstacle);
 
 /** What an explanation has found out about a queued task. */
 export interface Case {
@@ -68,6 +71,8 @@ export interface Policy {
 
   // What happens.
 
+  /** A task that has options has been made or loaded, or is about to end. */
+  tracked?(task: Task, change: 1 | -1): void;
   /** The task, which is still in its lane, is about to start. */
   starting?(task: Task, bot: Bot): void;
   /** An attempt has started or ended, or a load has found it running. */

@@ -22,6 +22,7 @@ export interface Ask {
   readonly cost: number;
   /** Those of some task of the lane. A policy reads only what it has put in the key. */
   readonly options: Readonly<TaskOptions>;
+  readonly isAdminsOwn: boolean;
   /** The bot that last failed its tasks. */
   readonly avoid: string | undefined;
   /** Outside a fair pool, all tasks have the same. */
@@ -59,6 +60,7 @@ export class Lane implements Ask {
   readonly key: string;
   readonly cost: number;
   readonly options: Readonly<TaskOptions>;
+  readonly isAdminsOwn: boolean;
   readonly avoid: string | undefined;
   readonly owner: Owner;
   number: number;
@@ -68,11 +70,12 @@ export class Lane implements Ask {
   /** Where the index has it. */
   shares: Share[] = [];
 
-  constructor({ queue, key, cost, options, avoid, owner, number, ticket }: Ask) {
+  constructor({ queue, key, cost, options, isAdminsOwn, avoid, owner, number, ticket }: Ask) {
     this.queue = queue;
     this.key = key;
     this.cost = cost;
     this.options = options;
+    this.isAdminsOwn = isAdminsOwn;
     this.avoid = avoid;
     this.owner = owner;
     this.number = number;

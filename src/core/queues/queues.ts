@@ -1,4 +1,5 @@
 // A pool's queues, and the place of each queued task in them.
+import { isAdminsOwn } from "../actor.ts";
 import type { Placement } from "../changes.ts";
 import type { Pool } from "../pool.ts";
 import { countQueue } from "../sizes.ts";
@@ -56,6 +57,7 @@ export class Queues {
       key: policies.laneKeyOf(task),
       cost: costOf(task),
       options: task.options,
+      isAdminsOwn: isAdminsOwn(task),
       avoid: task.notes.avoid?.bot,
       owner: policies.fairShare.ownerOf(task),
       number: queueNumber(this.#pool, task.priority, task.ticket, task.notes.front),

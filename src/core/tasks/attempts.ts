@@ -2,6 +2,7 @@
 import type { AttemptOutcome, RetryCause } from "../../protocol/index.ts";
 import type { Bot } from "../fleet/bot.ts";
 import { scheduleBot } from "../fleet/liveness.ts";
+import { countOutcome } from "../fleet/outcomes.ts";
 import { recordPlacement } from "../insight/minutes.ts";
 import type { Pool } from "../pool.ts";
 import { DAY_MS } from "../units.ts";
@@ -64,6 +65,7 @@ export function endAttempt(pool: Pool, task: Task, outcome: AttemptOutcome | und
   const attempt = lastAttempt(task)!;
   const bot = pool.fleet.bots.get(attempt.bot)!;
   countAttempt(pool, task, bot, -1);
+  if (outcome) countOutcome(pool, bot, outcome);
   scheduleBot(pool, bot);
   if (attempt.notes.claimId !== undefined) note(attempt, { claimId: undefined });
   attempt.endedAt = pool.now;

@@ -14,6 +14,10 @@ export interface Draft {
   payload: string;
   options?: TaskOptions;
   front?: true;
+  /** As JSON. */
+  secrets?: string;
+  /** For a retry: the outputs of dependencies that are no longer kept. */
+  dependencyFiles?: Record<string, string>;
   /** A digest of the request, given with an idempotency key. */
   fingerprint?: string;
   /** Task ids, or places in the same request. */
@@ -21,7 +25,7 @@ export interface Draft {
 }
 
 /** Fingerprints are made from the fields in this order, so new ones go last. */
-function optionsOf(task: TaskRequest): TaskOptions | undefined {
+function optionsOf(task: TaskRequest, secrets: string | undefined): TaskOptions | undefined {
   const options: TaskOptions = {};
   const queueTimeoutMs = toMs(task.queueTimeoutSecs);
   const timeoutMs = toMs(task.timeoutSecs);
@@ -36,7 +40,7 @@ function optionsOf(task: TaskRequest): TaskOptions | undefined {
   if (task.fallbacks.length > 0) {
     options.fallbacks = task.fallbacks.map(({ dimensions, payload, queueTimeoutSecs, waitForBot }) => {
       const { text, hash } = hashDimensions(dimensions);
-      const reuse = task.reuse ? reuseDigestOf(text, payload ?? task.payload) : undefined;
+      const reuse = task.reuse ? reuseDigestOf(task, text, payload ?? task.payload) : undefined;
       return { queue: hash, needs: text, payload, queueTimeoutMs: toMs(queueTimeoutSecs), waitForBot, reuse };
     });
   }
@@ -52,8 +56,19 @@ function optionsOf(task: TaskRequest): TaskOptions | undefined {
   if (task.alias !== undefined) options.alias = task.alias;
   if (task.runIf === "ended") options.runIfEnded = true;
   if (task.concurrency) options.concurrency = task.concurrency;
-  if (task.reuse) options.reuse = reuseDigestOf(hashDimensions(task.dimensions).text, task.payload);
+  if (task.reuse) options.reuse = reuseDigestOf(task, hashDimensions(task.dimensions).text, task.payload);
   if (task.idempotencyKey !== undefined) options.idempotencyKey = task.idempotencyKey;
+  if (task.allowFailure) options.allowFailure = true;
+  if (secrets)
+    options.secrets = {
+      names: Object.keys(task.secrets!),
+      length: secrets.length,
+      digest: digestOf(secrets),
+    };
+  if (task.abandonSecs !== undefined) options.abandonMs = toMs(task.abandonSecs);
+  if (task.inputs !== undefined) options.inputs = task.inputs;
+  if (task.outputs?.length) options.outputs = task.outputs;
+  if (task.caches && Object.keys(task.caches).length > 0) options.caches = task.caches;
   return Object.keys(options).length > 0 ? options : undefined;
 }
 
@@ -79,7 +94,8 @@ export function draftsOf(pool: string, tasks: TaskRequest[]): Draft[] {
     const { text, hash } = hashDimensions(task.dimensions);
     const label = labelOf(task.name, task.tags);
     const draft: Draft = { queue: hash, needs: text, priority: task.priority, label, payload: task.payload };
-    const options = optionsOf(task);
+    if (task.secrets && Object.keys(task.secrets).length > 0) draft.secrets = JSON.stringify(task.secrets);
+    const options = optionsOf(task, draft.secrets);
     if (options) draft.options = options;
     if (task.front) draft.front = true;
     if (task.idempotencyKey !== undefined) draft.fingerprint = fingerprintOf(task, draft);

@@ -4,7 +4,7 @@ import { forgetKeysOf } from "./idempotency.ts";
 import { dropAllOutput } from "./output.ts";
 import { bytesOfTask } from "../sizes.ts";
 import type { Task } from "./task.ts";
-import { fieldsOf, payloadSlots, resultSlots } from "./texts.ts";
+import { fieldsOf, requestSlots, resultSlots } from "./texts.ts";
 
 /** Whoever waits for a task has this long to read it, however many others end. */
 export const GRACE_MS = 10 * MINUTE_MS;
@@ -18,7 +18,7 @@ export function retainedUntil({ rules, settings, totals }: Pool, endedAt: number
 /** Removes all trace of an ended task. The archive must have the records that name it. */
 export function eraseTask(pool: Pool, task: Task): void {
   const { changes, totals } = pool;
-  for (const field of fieldsOf(task, [...payloadSlots(task), ...resultSlots(task)]))
+  for (const field of fieldsOf(task, [...requestSlots(task), ...resultSlots(task)]))
     changes.texts.set(field, undefined);
   dropAllOutput(pool, task);
   forgetKeysOf(pool, task);

@@ -21,8 +21,15 @@ function canonical(json: JsonText): string {
   return withSortedKeys(JSON.parse(marked));
 }
 
-export const reuseDigestOf = (needs: string, payload: JsonText): string =>
-  digestOf(needs + canonical(payload));
+/** Of all that decides what a step of a task does. */
+export function reuseDigestOf(
+  { secrets = {}, inputs, outputs = [] }: TaskRequest,
+  needs: string,
+  payload: JsonText,
+): string {
+  const hasMore = inputs !== undefined || outputs.length + Object.keys(secrets).length > 0;
+  return digestOf(needs + canonical(payload) + (hasMore ? JSON.stringify([secrets, inputs, outputs]) : ""));
+}
 
 function comparable(options: TaskOptions): TaskOptions {
   if (!options.fallbacks && !options.retryOn) return options;

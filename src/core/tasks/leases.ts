@@ -113,6 +113,7 @@ export function takeReport(pool: Pool, report: Report): Task | undefined {
     attempt.endedAt = pool.now;
     saveTask(pool, task);
   }
+  pool.policies.files.setFiles(task, report.files);
   pool.changes.runMs.push(pool.now - attempt.startedAt);
   const bot = pool.fleet.bots.get(attempt.bot);
   if (bot) {

@@ -1,5 +1,6 @@
 // Makes new versions of steps: of one that has ended, and of those that its failure canceled or outdated.
 import { formatTaskId, Problem } from "../../protocol/index.ts";
+import { type Actor, authorOf } from "../actor.ts";
 import { entryOf } from "../collections/multimap.ts";
 import { digestOf } from "../digest.ts";
 import { quote } from "../insight/words.ts";
@@ -11,7 +12,7 @@ import { parseLabel } from "./label.ts";
 import { saveTask } from "./state.ts";
 import { submit } from "./submit.ts";
 import { note, type Task } from "./task.ts";
-import { type Texts, textOf } from "./texts.ts";
+import { secretsSlots, type Texts, textOf } from "./texts.ts";
 import { hasFailed, latestVersion } from "./versions.ts";
 
 export interface RetryPlan {
@@ -127,8 +128,13 @@ function draftOf(pool: Pool, task: Task, texts: Texts, places: Map<Task, number>
   const { id, priority, label, needs, options, notes } = task;
   const { concurrency, fallbacks } = options;
   const dependsOn = dependenciesOf(pool, task).map((each) => places.get(each) ?? each.id);
+  const ofErased = Object.entries(notes.dependencyFiles ?? {}).filter(
+    ([dependency]) => !pool.find(dependency),
+  );
   return {
     queue: digestOf(needs),
+    secrets: secretsSlots(task).map((slot) => textOf(task, slot, texts))[0],
+    dependencyFiles: Object.fromEntries(ofErased),
     needs,
     priority,
     label,
@@ -149,19 +155,25 @@ function draftOf(pool: Pool, task: Task, texts: Texts, places: Map<Task, number>
       concurrency: concurrency && { ...concurrency, supersede: "none" },
       firstHolder: isUnderSupersedingKey(task) ? (options.firstHolder ?? notes.holder) : undefined,
       retryOf: id,
+      author: authorOf(task),
+      // Whoever followed the old task knows nothing of the new one.
+      abandonMs: undefined,
+      countedFor: undefined,
     },
   };
 }
 
 /** Submits new versions as one request. An old version that still waits gives way to its new one. */
-export function renew(pool: Pool, tasks: Task[], texts: Texts, checkMemory: () => void): Task[] {
+export function renew(pool: Pool, tasks: Task[], texts: Texts, by: Actor, checkMemory: () => void): Task[] {
   const places = new Map(tasks.map((task, at) => [task, at]));
   const drafts = tasks.map((task) => draftOf(pool, task, texts, places));
-  const { tasks: made } = submit(pool, { drafts }, checkMemory) as { tasks: Task[] };
+  if (drafts.some(({ payload, secrets, options }) => payload === undefined || (options!.secrets && !secrets)))
+    throw new Problem("not_found", "A task was erased while it was being retried.");
+  const { tasks: made } = submit(pool, { drafts, by }, checkMemory) as { tasks: Task[] };
   tasks.forEach((task, at) => {
     note(task, { retriedAs: made[at]!.id });
     saveTask(pool, task);
-    if (task.state !== "running") cancelTask(pool, task, "superseded");
+    if (task.state !== "running") cancelTask(pool, task, "superseded", { supersededBy: made[at]!.id });
   });
   return made;
 }

@@ -1,5 +1,6 @@
 // Stores a request's tasks: all of them, or none.
 import { LIMITS, Problem, type TaskState } from "../../protocol/index.ts";
+import { type Actor, checkPlace, submitterText } from "../actor.ts";
 import type { Pool } from "../pool.ts";
 import { nextTicket } from "../queues/queue-number.ts";
 import { unknownDependency, unknownKind } from "../refusals.ts";
@@ -10,10 +11,11 @@ import { latestVersion } from "./versions.ts";
 import { saveTask, setState } from "./state.ts";
 import { countTask } from "../sizes.ts";
 import { note, Task, type TaskOptions } from "./task.ts";
-import { keepText } from "./texts.ts";
+import { keepText, textField } from "./texts.ts";
 
 export interface Submit {
   drafts: Draft[];
+  by: Actor;
   /** The Idempotency-Key of a whole batch. */
   batch?: { key: string; fingerprint: string };
 }
@@ -29,7 +31,8 @@ export function pricedOptions(pool: Pool, { options }: Draft): TaskOptions | und
   return { ...options, cost };
 }
 
-export function checkDraft(pool: Pool, draft: Draft): void {
+export function checkDraft(pool: Pool, draft: Draft, by: Actor): void {
+  checkPlace(by, draft.priority, draft.front);
   pricedOptions(pool, draft);
   if (!draft.dependsOn) return;
   for (const id of draft.dependsOn)
@@ -64,7 +67,7 @@ function applyOptions(pool: Pool, task: Task, options: TaskOptions): void {
 }
 
 /** A new task counts as blocked, though nobody is told so unless it stays that way. */
-function createTask(pool: Pool, draft: Draft): Task {
+function createTask(pool: Pool, draft: Draft, submitter: string, { identity, limits }: Actor): Task {
   const { totals, now } = pool;
   const task = new Task();
   pool.pages.add(task);
@@ -75,7 +78,14 @@ function createTask(pool: Pool, draft: Draft): Task {
   task.needs = draft.needs;
   task.label = draft.label;
   task.payload = keepText(pool, task.id, "payload", draft.payload);
-  const options = pricedOptions(pool, draft);
+  task.submitter = submitter;
+  if (draft.secrets) pool.changes.texts.set(textField(task.id, "secrets"), draft.secrets);
+  if (draft.dependencyFiles)
+    for (const [id, files] of Object.entries(draft.dependencyFiles))
+      pool.policies.files.passOn(id, files, task);
+  let options = pricedOptions(pool, draft);
+  if (limits.owner !== undefined) options = { ...options, owner: limits.owner };
+  if (limits.maxWaiting !== undefined) options = { ...options, countedFor: identity };
   if (options) applyOptions(pool, task, options);
   if (draft.front) sendToFront(pool, task);
   const key = options?.idempotencyKey;
@@ -107,17 +117,19 @@ function rememberBatch(
  * The archive must have the request's keys, their tasks, and the earlier tasks that it depends on.
  * `checkMemory` may refuse the request, if it would store anything.
  */
-export function submit(pool: Pool, { drafts, batch }: Submit, checkMemory?: () => void): Submitted {
+export function submit(pool: Pool, { drafts, batch, by }: Submit, checkMemory?: () => void): Submitted {
   const repeated = batch && earlierRequest(pool, batch.key, batch.fingerprint);
   if (repeated) return { ids: repeated.ids, states: statesOf(pool, repeated) };
   const earlier = drafts.map((draft) => earlierTask(pool, draft));
   const fresh = drafts.filter((_, at) => !earlier[at]);
   if (fresh.length === 0) return { tasks: earlier as Task[], created: false };
-  for (const draft of fresh) checkDraft(pool, draft);
+  for (const draft of fresh) checkDraft(pool, draft, by);
+  pool.policies.allowances.check(by, fresh.length);
   checkRoom(pool, fresh);
   checkMemory?.();
 
-  const tasks = drafts.map((draft, at) => earlier[at] ?? createTask(pool, draft));
+  const submitter = submitterText(by);
+  const tasks = drafts.map((draft, at) => earlier[at] ?? createTask(pool, draft, submitter, by));
   const made = fresh.length === tasks.length ? tasks : tasks.filter((_, at) => !earlier[at]);
   made.forEach((task, at) => {
     const dependsOn = fresh[at]!.dependsOn?.map((each) =>

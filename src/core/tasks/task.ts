@@ -54,6 +54,19 @@ export interface TaskOptions {
   retryOf?: string;
   /** For a retry of a task with a superseding key: the holder that the step's first version was part of. */
   firstHolder?: string;
+  allowFailure?: true;
+  /** Their values are among its long texts. `digest` tells them from other values. */
+  secrets?: { names: string[]; length: number; digest: string };
+  abandonMs?: number;
+  inputs?: string;
+  outputs?: string[];
+  caches?: Record<string, string>;
+  /** Some task that it depends on has outputs. */
+  takesFiles?: true;
+  /** For a retry by somebody else: the submitter of the step's first version. */
+  author?: string;
+  /** The identity whose `maxWaiting` it counts against. */
+  countedFor?: string;
 }
 
 /** Bytes before `headEnd` and from `tailFrom` on are kept. `stored` is what they take in Redis. */
@@ -111,6 +124,11 @@ export interface TaskNotes {
   holder?: string;
   /** By attempt, the offset at which readers find its output, if a released run had the ones before. */
   outputFrom?: Record<number, number>;
+  cancel?: { by: string; at: number; reason?: string };
+  supersededBy?: string;
+  /** The manifest of what its last attempt left, and those of its dependencies' outputs. */
+  files?: string;
+  dependencyFiles?: Record<string, string>;
   batchKey?: string;
   reusedFrom?: string;
   retriedAs?: string;
@@ -139,6 +157,7 @@ export class Task {
   /** Its own needs, as JSON. */
   needs = "";
   label = "";
+  submitter = "";
   payload: Text = "";
   result: Text | undefined = undefined;
   /** These three are shared while they are empty, so they are replaced and never changed. */

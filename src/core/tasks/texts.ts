@@ -29,6 +29,12 @@ export function payloadSlots({ payload, options }: Task): Slot[] {
   return slots;
 }
 
+export const secretsSlots = ({ options: { secrets } }: Task): Slot[] =>
+  secrets ? [["secrets", secrets.length]] : [];
+
+/** All that a bot may be given. */
+export const requestSlots = (task: Task): Slot[] => [...payloadSlots(task), ...secretsSlots(task)];
+
 export const resultSlots = ({ result }: Task): Slot[] => (result === undefined ? [] : [["result", result]]);
 
 /** Where those of a task's texts are that it does not hold. */

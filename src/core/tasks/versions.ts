@@ -10,4 +10,6 @@ export function latestVersion(pool: Pool, id: string): Task | undefined {
   return latest;
 }
 
-export const hasFailed = (task: Task): boolean => task.endedAt !== undefined && task.state !== "succeeded";
+/** Whether it has ended in a way that cancels its dependents. */
+export const hasFailed = ({ state, options }: Task): boolean =>
+  state === "canceled" || ((state === "failed" || state === "expired") && !options.allowFailure);

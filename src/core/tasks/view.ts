@@ -8,11 +8,12 @@ import {
   type TaskEvent,
   type TaskSummary,
 } from "../../protocol/index.ts";
+import { nameIn } from "../actor.ts";
 import type { EventRun } from "../changes.ts";
 import type { Pool } from "../pool.ts";
 import { toAmount, toSecs, toTime, toTimeOrNull } from "../units.ts";
 import { labelJson, parseLabel } from "./label.ts";
-import { costOf, DEFAULTS, type Fallback, lastAttempt, needsOf, type Task, timeoutOf } from "./task.ts";
+import { costOf, DEFAULTS, type Fallback, lastAttempt, needsOf, NONE, type Task, timeoutOf } from "./task.ts";
 import { type Texts, textOf } from "./texts.ts";
 
 const stepOf = ({ needs, queueTimeoutMs, waitForBot }: Fallback): TaskSummary["fallbacks"][number] => ({
@@ -65,6 +66,17 @@ export function summaryOf(pool: string, task: Task): TaskSummary {
       outcome: outcome ?? null,
     })),
     cancelRequested: notes.canceling !== undefined,
+    allowFailure: options.allowFailure ?? false,
+    secretNames: options.secrets?.names ?? [],
+    abandonSecs: options.abandonMs === undefined ? null : toSecs(options.abandonMs),
+    outputs: options.outputs ?? [],
+    caches: options.caches ?? {},
+    files: notes.files ?? null,
+    submittedBy: nameIn(task.submitter) ?? null,
+    cancel: notes.cancel
+      ? { by: notes.cancel.by, at: toTime(notes.cancel.at), reason: notes.cancel.reason ?? null }
+      : null,
+    supersededBy: idOrNull(notes.supersededBy),
     retryOf: idOrNull(options.retryOf),
     retriedAs: idOrNull(notes.retriedAs),
     reusedFrom: idOrNull(notes.reusedFrom),
@@ -88,7 +100,11 @@ export function taskJson(pool: string, task: Task, withPayload: boolean, texts: 
     spliced(stepOf(step), { payload: shown(`payload${at}`, step.payload) }),
   );
   return spliced(
-    { ...summaryOf(pool, task), fallbacks: undefined },
+    {
+      ...summaryOf(pool, task),
+      fallbacks: undefined,
+      inputs: withPayload ? (task.options.inputs ?? null) : undefined,
+    },
     {
       fallbacks: `[${fallbacks?.join() ?? ""}]`,
       payload: shown("payload", task.payload),
@@ -97,27 +113,46 @@ export function taskJson(pool: string, task: Task, withPayload: boolean, texts: 
   );
 }
 
-function relationsJson(pool: Pool, task: Task): string {
-  const { dependsOn, runIfEnded } = task.options;
-  const controller = lastAttempt(task)!.notes.controller?.name;
-  if (controller === undefined && dependsOn === undefined) return "";
-  const dependencies = dependsOn?.map((id) => {
+function dependenciesOf(pool: Pool, { options, notes: { dependencyFiles } }: Task): object[] | undefined {
+  const ids = dependencyFiles
+    ? [...new Set([...(options.dependsOn ?? []), ...Object.keys(dependencyFiles)])]
+    : options.dependsOn;
+  return ids?.map((id) => {
     const dependency = pool.find(id);
     // One that is no longer kept must have succeeded, unless the task would run however it ended.
-    const state = dependency?.state ?? (runIfEnded ? null : "succeeded");
-    return { id: formatTaskId(pool.name, id), alias: dependency?.options.alias ?? null, state };
+    const state = dependency?.state ?? (options.runIfEnded ? null : "succeeded");
+    return {
+      id: formatTaskId(pool.name, id),
+      alias: dependency?.options.alias ?? null,
+      state,
+      files: dependencyFiles?.[id],
+    };
   });
-  return `,${JSON.stringify({ controller, dependencies }).slice(1, -1)}`;
+}
+
+/** The members that few deliveries have. */
+function extrasJson(pool: Pool, task: Task, secrets: JsonText | undefined): string {
+  const controller = lastAttempt(task)!.notes.controller?.name;
+  if (controller === undefined && task.options === NONE) return "";
+  const { inputs, outputs, caches } = task.options;
+  const members = JSON.stringify({
+    controller,
+    dependencies: dependenciesOf(pool, task),
+    inputs,
+    outputs,
+    caches,
+  }).slice(1, -1);
+  return (members && `,${members}`) + (secrets === undefined ? "" : `,"secrets":${secrets}`);
 }
 
 /** A running task as its bot is told it. The archive must have its dependencies. */
-export function deliveryJson(pool: Pool, task: Task, payload: JsonText): JsonText {
+export function deliveryJson(pool: Pool, task: Task, payload: JsonText, secrets?: JsonText): JsonText {
   const { secret, leaseMs } = lastAttempt(task)!;
   const id = formatTaskId(pool.name, task.id);
   return (
     `{"id":"${id}","lease":"${formatLease(id, secret)}","attempt":${task.attempts.length},"leaseSecs":${toSecs(leaseMs)},` +
     `"timeoutSecs":${toSecs(timeoutOf(task))},${labelJson(task.label)},"dimensions":${needsOf(task)},` +
-    `"cost":${toAmount(costOf(task))},"payload":${payload}${relationsJson(pool, task)}}`
+    `"cost":${toAmount(costOf(task))},"payload":${payload}${extrasJson(pool, task, secrets)}}`
   );
 }
 

@@ -62,6 +62,14 @@ export class Waits {
     ).finally(() => this.#byTopic.remove(topic, listener));
   }
 
+  /** The same for a read of a task or of its output, which shows that somebody still wants the task. */
+  async follow(request: Request, task: string, isDone: () => boolean): Promise<void> {
+    const count = (change: 1 | -1): void =>
+      this.#leader.readTime().policies.following.countRead(task, change);
+    count(1);
+    await this.until(request, task, isDone).finally(() => count(-1));
+  }
+
   signal({ tasks, erased, events }: Changes): void {
     if (this.#byTopic.size === 0) return;
     const topics = [...tasks, ...erased].map(({ id }) => id);

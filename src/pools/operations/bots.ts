@@ -1,4 +1,5 @@
 import type { Bot } from "../../core/fleet/bot.ts";
+import { OUTCOMES_KEPT, recentFailures } from "../../core/fleet/outcomes.ts";
 import * as fleet from "../../core/fleet/registration.ts";
 import { botFilter, describeBot } from "../../core/insight/bots.ts";
 import type { Pool } from "../../core/pool.ts";
@@ -10,10 +11,14 @@ import { pageOf } from "./cursor.ts";
 
 const listing = defineOperation("listBots", (leader, query: ListBotsQuery) => {
   const pool = leader.readTime();
+  const keyOf = (bot: Bot): string =>
+    query.sort === "failures"
+      ? `${String(OUTCOMES_KEPT - recentFailures(bot)).padStart(2, "0")} ${bot.name}`
+      : bot.name;
   const wanted = new Map(
-    [...pool.fleet.bots.values()].filter(botFilter(query)).map((bot) => [bot.name, bot]),
+    [...pool.fleet.bots.values()].filter(botFilter(pool, query)).map((bot) => [keyOf(bot), bot]),
   );
-  return pageOf([...wanted.keys()], query, (name) => describeBot(pool, wanted.get(name)!));
+  return pageOf([...wanted.keys()], query, (key) => describeBot(pool, wanted.get(key)!));
 });
 
 export const listBots = (scheduler: Scheduler, query: ListBotsQuery): Promise<BotPage> =>

@@ -50,13 +50,14 @@ const finishing = defineOperation("finish", (leader, report: leases.Report) =>
 
 export const reportOf = (
   { id, secret }: LeaseRef,
-  { outcome, result, resultDropped }: FinishRequest,
+  { outcome, result, resultDropped, files }: FinishRequest,
 ): leases.Report => ({
   id,
   secret,
   outcome,
   result,
   resultDropped,
+  files,
 });
 
 export async function finish(

@@ -87,7 +87,7 @@ const locating = defineOperation("locateOutput", async (leader, place: Place, re
     const { base, size, isClosed } = extentOf(leader, place);
     return isClosed || (place.offset === 0 ? size > 0 : place.offset !== base + size);
   };
-  await leader.waits.until(request, place.id, hasNews);
+  await leader.waits.follow(request, place.id, hasNews);
   return leader.lookups.withTask(place.id, () => extentOf(leader, place));
 });
 

@@ -12,7 +12,7 @@ import { checkSession } from "../../core/fleet/registration.ts";
 import { runChores } from "../../core/settle.ts";
 import { bytesOfBot } from "../../core/sizes.ts";
 import type { Task } from "../../core/tasks/task.ts";
-import { payloadSlot, type Texts, textOf } from "../../core/tasks/texts.ts";
+import { payloadSlot, secretsSlots, type Texts, textOf } from "../../core/tasks/texts.ts";
 import { deliveryJson } from "../../core/tasks/view.ts";
 import { type IdleReason, type JsonText, LIMITS, Problem } from "../../protocol/index.ts";
 import type { Leader } from "../leading/leader.ts";
@@ -56,20 +56,21 @@ function deliveries({ pool }: Leader, poll: Poll, texts: Texts): JsonText {
   let json = "";
   for (const task of stillGranted(poll)) {
     const payload = textOf(task, payloadSlot(task), texts);
-    if (payload !== undefined) json += (json && ",") + deliveryJson(pool, task, payload);
+    const [secrets] = secretsSlots(task).map((slot) => textOf(task, slot, texts));
+    if (payload !== undefined) json += (json && ",") + deliveryJson(pool, task, payload, secrets);
   }
   return json;
 }
 
 const needsReads = (task: Task): boolean =>
-  task.options.dependsOn !== undefined || typeof payloadSlot(task)[1] === "number";
+  (task.options.dependsOn ?? task.options.secrets) !== undefined || typeof payloadSlot(task)[1] === "number";
 
 function readDeliveries(leader: Leader, poll: Poll): Promise<JsonText> {
   const { lookups } = leader;
   return lookups.holding(async () => {
     const dependencies = poll.granted.flatMap(({ options }) => options.dependsOn ?? []);
     const [texts] = await Promise.all([
-      lookups.texts(poll.granted, (task) => [payloadSlot(task)]),
+      lookups.texts(poll.granted, (task) => [payloadSlot(task), ...secretsSlots(task)]),
       lookups.tasks(dependencies),
     ]);
     return deliveries(leader, poll, texts);

@@ -27,7 +27,8 @@ function newSecret(): string {
 }
 
 function inputOf(request: PollRequest, reports: Report[]): PollOperationInput {
-  const { bot, role, capacity, unhealthy, session, maxTasks, claimId, leave } = request;
+  const { bot, role, capacity, unhealthy, session, maxTasks, claimId, leave, version, handles, adminOnly } =
+    request;
   return {
     bot,
     profile: profileText(request.dimensions, request.onlyFor),
@@ -35,6 +36,9 @@ function inputOf(request: PollRequest, reports: Report[]): PollOperationInput {
     capacity: capacity === undefined ? undefined : toUnits(capacity),
     unhealthy,
     session,
+    version,
+    handles,
+    adminOnly,
     maxTasks,
     secret: newSecret(),
     leaseMs: toMs(request.leaseSecs),

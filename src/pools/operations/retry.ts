@@ -1,10 +1,11 @@
 // Reads what a retry needs to know of a pipeline, and renews its steps in as few requests as the limits allow.
+import { type Actor, MUSTER } from "../../core/actor.ts";
 import type { Pool } from "../../core/pool.ts";
 import { taskOrRefuse } from "../../core/refusals.ts";
 import { bytesOfTask } from "../../core/sizes.ts";
 import { followsRetries, planRetry, renew } from "../../core/tasks/retry.ts";
 import type { Task } from "../../core/tasks/task.ts";
-import { payloadSlots } from "../../core/tasks/texts.ts";
+import { requestSlots } from "../../core/tasks/texts.ts";
 import { hasFailed, latestVersion } from "../../core/tasks/versions.ts";
 import { formatTaskId, type Ref, type RetryReply, type RetryRequest } from "../../protocol/index.ts";
 import { chunksBySize, chunksOf, FIELDS_AT_ONCE } from "../../store/pool/reads.ts";
@@ -13,6 +14,8 @@ import type { Leader } from "../leading/leader.ts";
 import { defineOperation } from "../request.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { checkMemory } from "./submit.ts";
+
+type Retry = RetryRequest & { id: string; by: Actor };
 
 export type Retried = RetryReply & { created: boolean };
 
@@ -102,10 +105,7 @@ const statusOf = ({ name }: Pool, { id, state, options }: Task): RetryReply["dep
   retryOf: formatTaskId(name, options.retryOf!),
 });
 
-async function retry(
-  leader: Leader,
-  { id, dependents, force }: RetryRequest & { id: string },
-): Promise<Retried> {
+async function retry(leader: Leader, { id, by, dependents, force }: Retry): Promise<Retried> {
   const { pool, lookups } = leader;
   await Promise.all([lookups.versions([id]), leader.host.memory.readingFor(leader.keys).freshen()]);
   const task = taskOrRefuse(pool, id);
@@ -116,9 +116,9 @@ async function retry(
   const { renewed, skipped } = planRetry(pool, task, downstream, force);
 
   for (const some of chunksBySize(renewed, bytesOfTask)) {
-    const texts = await lookups.texts(some, payloadSlots);
+    const texts = await lookups.texts(some, requestSlots);
     const bytes = some.reduce((sum, each) => sum + bytesOfTask(each), 0);
-    leader.step(() => renew(pool, some, texts, () => checkMemory(leader, bytes)));
+    leader.step(() => renew(pool, some, texts, by, () => checkMemory(leader, bytes)));
     await leader.commits.next();
   }
   const retried = pool.find(task.notes.retriedAs!)!;
@@ -144,7 +144,7 @@ async function retry(
 /** A pool's retries take turns, so that two of them never renew one step. */
 const turns = new WeakMap<Leader, Promise<unknown>>();
 
-const retrying = defineOperation("retryTask", (leader, input: RetryRequest & { id: string }) => {
+const retrying = defineOperation("retryTask", (leader, input: Retry) => {
   const done = (turns.get(leader) ?? Promise.resolve()).then(() =>
     leader.lookups.holding(() => retry(leader, input)),
   );
@@ -152,5 +152,9 @@ const retrying = defineOperation("retryTask", (leader, input: RetryRequest & { i
   return done;
 });
 
-export const retryTask = (scheduler: Scheduler, { pool, id }: Ref, request: RetryRequest): Promise<Retried> =>
-  scheduler.run(pool, retrying, { id, ...request });
+export const retryTask = (
+  scheduler: Scheduler,
+  { pool, id }: Ref,
+  request: RetryRequest,
+  by = MUSTER,
+): Promise<Retried> => scheduler.run(pool, retrying, { ...request, id, by });

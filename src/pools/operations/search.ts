@@ -1,6 +1,7 @@
 // Lists and bulk cancels walk a pool's pages, newest first: unfinished tasks in memory, ended ones in Redis.
+import { type Actor, MUSTER } from "../../core/actor.ts";
 import type { Pool } from "../../core/pool.ts";
-import { cancelTask } from "../../core/tasks/cancel.ts";
+import { cancelTask, requestedBy } from "../../core/tasks/cancel.ts";
 import { hasProgress, marksFor, type TaskFilter, testOf } from "../../core/tasks/filter.ts";
 import { tagPairs } from "../../core/tasks/label.ts";
 import { idsOn, type Page, pageNameOf } from "../../core/tasks/pages.ts";
@@ -94,13 +95,19 @@ const listing = defineOperation(
   "listTasks",
   async (
     leader,
-    { filter, limit, before }: { filter: TaskFilter; limit: number; before?: string },
+    {
+      filter,
+      limit,
+      before,
+      since = 0,
+    }: { filter: TaskFilter; limit: number; before?: string; since?: number },
   ): Promise<JsonText> => {
     const items: JsonText[] = [];
     let [bytes, last] = [0, ""];
     const page = (nextCursor: string | null): JsonText =>
       `{"items":[${items.join()}],"nextCursor":${JSON.stringify(nextCursor)}}`;
     for await (const task of findTasks(leader, filter, before)) {
+      if (task.createdAt < since) break;
       if (items.length === limit || bytes >= LIMITS.bodyBytes) return page(last);
       bytes += items[items.push(JSON.stringify(summaryOf(leader.pool.name, task))) - 1]!.length;
       last = task.id;
@@ -109,22 +116,29 @@ const listing = defineOperation(
   },
 );
 
-export function listTasks(
-  scheduler: Scheduler,
-  { pool, state, queue, bot, stranded, tags, limit, cursor }: ListTasksQuery,
-): Promise<JsonText> {
-  const filter: TaskFilter = { state, queue: queue?.id, bot, stranded, tags: tagPairs(tags) };
-  return scheduler.run(pool, listing, { filter, limit, before: checkCursor(cursor, TASK_CURSOR) });
+export function listTasks(scheduler: Scheduler, query: ListTasksQuery): Promise<JsonText> {
+  const { pool, state, queue, bot, stranded, owner, submittedBy, since, until, tags, limit, cursor } = query;
+  const filter: TaskFilter = {
+    state,
+    queue: queue?.id,
+    bot,
+    stranded,
+    owner,
+    submittedBy,
+    until,
+    tags: tagPairs(tags),
+  };
+  return scheduler.run(pool, listing, { filter, limit, since, before: checkCursor(cursor, TASK_CURSOR) });
 }
 
-interface BulkCancel {
+interface BulkCancel extends Pick<CancelTasksRequest, "running" | "reason"> {
   filter: TaskFilter;
-  running: boolean;
+  by: Actor;
 }
 
 const canceling = defineOperation(
   "cancelTasks",
-  async (leader, { filter, running }: BulkCancel): Promise<CancelTasksReply> => {
+  async (leader, { filter, running, by, reason }: BulkCancel): Promise<CancelTasksReply> => {
     const { pool } = leader;
     const passes = testOf(pool, filter);
     const counts = { canceled: 0, stillRunning: 0 };
@@ -132,7 +146,8 @@ const canceling = defineOperation(
       pool.work += page.tasks.length / 100;
       for (const task of unfinishedOn(page, passes)) {
         counts[task.state === "running" ? "stillRunning" : "canceled"]++;
-        if (running || task.state !== "running") cancelTask(pool, task, "requested");
+        if (running || task.state !== "running")
+          cancelTask(pool, task, "requested", requestedBy(pool, by, reason));
       }
     };
     const pages = pool.pages
@@ -151,10 +166,13 @@ const canceling = defineOperation(
 
 export function cancelTasks(
   scheduler: Scheduler,
-  { pool, queue, stranded, tags, running }: CancelTasksRequest,
+  { pool, queue, stranded, tags, running, reason }: CancelTasksRequest,
+  by = MUSTER,
 ): Promise<CancelTasksReply> {
   return scheduler.run(pool, canceling, {
     filter: { queue: queue?.id, stranded, tags: tagPairs(tags) },
     running,
+    by,
+    reason,
   });
 }

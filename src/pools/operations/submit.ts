@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { type Actor, MUSTER } from "../../core/actor.ts";
 import type { Sliced } from "../../core/collections/sliced.ts";
 import { dryRun as explainDraft } from "../../core/insight/dry-run.ts";
 import { recordDryRun } from "../../core/insight/minutes.ts";
@@ -82,7 +83,9 @@ async function lookUp({ lookups, pool }: Leader, { drafts, batch }: Submit): Pro
   const keys = [...drafts.map(({ options }) => options?.idempotencyKey), batch?.key].filter(
     (key) => key !== undefined,
   );
-  const sources = drafts.flatMap(({ options }) => (options && pool.policies.reuse.sourceFor(options)) ?? []);
+  const sources = drafts.flatMap(
+    ({ options }) => (options && pool.policies.reuse.sourceFor({ options })) ?? [],
+  );
   await Promise.all([
     lookups.keys(keys),
     lookups.versions(drafts.flatMap(earlierTasksIn)),
@@ -132,8 +135,14 @@ const submitting = defineOperation(
 
 function bytesOf(drafts: Draft[]): number {
   let bytes = 0;
-  for (const { label, needs, payload, options } of drafts) {
-    bytes += 100 + label.length + needs.length + payload.length + lengthOf(options?.prefer?.wishes);
+  for (const { label, needs, payload, secrets, options } of drafts) {
+    bytes +=
+      100 +
+      label.length +
+      needs.length +
+      payload.length +
+      lengthOf(secrets) +
+      lengthOf(options?.prefer?.wishes);
     if (options?.fallbacks)
       for (const step of options.fallbacks) bytes += step.needs.length + lengthOf(step.payload);
   }
@@ -145,17 +154,18 @@ export function submitTasks(
   pool: string,
   tasks: TaskRequest[],
   batchKey?: string,
+  by = MUSTER,
 ): Promise<Stored> {
   const drafts = draftsOf(pool, tasks);
   const batch =
     batchKey === undefined ? undefined : { key: batchKey, fingerprint: batchFingerprintOf(tasks, drafts) };
-  return scheduler.run(pool, submitting, { drafts, batch }, { bytes: bytesOf(drafts) });
+  return scheduler.run(pool, submitting, { drafts, batch, by }, { bytes: bytesOf(drafts) });
 }
 
-const dryRunning = defineOperation("dryRun", (leader, draft: Draft) =>
+const dryRunning = defineOperation("dryRun", (leader, { draft, by }: { draft: Draft; by: Actor }) =>
   leader.lookups.holding(async (): Promise<DryRun> => {
     await leader.lookups.versions(earlierTasksIn(draft));
-    const found = await leader.inSlices(explainDraft(leader.pool, draft));
+    const found = await leader.inSlices(explainDraft(leader.pool, draft, by));
     // Real ids begin with the time, which will not reach "f" for centuries.
     const id = `f${randomBytes(6).toString("hex")}`;
     leader.step((pool) => recordDryRun(pool, id, found.candidates[0]?.bot));
@@ -163,5 +173,5 @@ const dryRunning = defineOperation("dryRun", (leader, draft: Draft) =>
   }),
 );
 
-export const dryRun = (scheduler: Scheduler, task: TaskRequest): Promise<DryRun> =>
-  scheduler.run(task.pool, dryRunning, draftsOf(task.pool, [task])[0]!);
+export const dryRun = (scheduler: Scheduler, task: TaskRequest, by = MUSTER): Promise<DryRun> =>
+  scheduler.run(task.pool, dryRunning, { draft: draftsOf(task.pool, [task])[0]!, by });

@@ -1,8 +1,9 @@
 // Operations on one task.
+import { type Actor, checkPlace, maySeePayload, MUSTER } from "../../core/actor.ts";
 import { explain } from "../../core/insight/explain.ts";
 import type { Pool } from "../../core/pool.ts";
 import { taskOrRefuse } from "../../core/refusals.ts";
-import { cancelByForce, cancelTask as cancel } from "../../core/tasks/cancel.ts";
+import { cancelByForce, cancelTask as cancel, requestedBy } from "../../core/tasks/cancel.ts";
 import { eraseTask } from "../../core/tasks/erase.ts";
 import { move } from "../../core/tasks/queueing.ts";
 import type { Task } from "../../core/tasks/task.ts";
@@ -19,7 +20,7 @@ import { keepLabelForFollowers } from "./events.ts";
 async function show(
   leader: Leader,
   id: string,
-  withPayload: boolean,
+  by: Actor,
   change?: (pool: Pool, task: Task) => void,
 ): Promise<JsonText> {
   const { lookups, pool } = leader;
@@ -28,6 +29,7 @@ async function show(
     if (change) leader.step(() => change(pool, found));
     return found;
   });
+  const withPayload = maySeePayload(by, task);
   const slotsOf = (each: Task): ReturnType<typeof resultSlots> => [
     ...(withPayload ? payloadSlots(each) : []),
     ...resultSlots(each),
@@ -39,20 +41,22 @@ async function show(
   }
 }
 
-const getting = defineOperation(
-  "getTask",
-  async (leader, { id, withPayload }: { id: string; withPayload: boolean }, request) => {
-    await leader.waits.until(request, id, () => !leader.pool.pages.find(id));
-    return show(leader, id, withPayload);
-  },
-);
+interface Asked {
+  id: string;
+  by: Actor;
+}
+
+const getting = defineOperation("getTask", async (leader, { id, by }: Asked, request) => {
+  await leader.waits.follow(request, id, () => !leader.pool.pages.find(id));
+  return show(leader, id, by);
+});
 
 export const getTask = (
   scheduler: Scheduler,
   { pool, id }: Ref,
-  { waitSecs, withPayload }: { waitSecs: number; withPayload: boolean },
+  { waitSecs, by = MUSTER }: { waitSecs: number; by?: Actor },
   caller: Caller,
-): Promise<JsonText> => scheduler.run(pool, getting, { id, withPayload }, { caller, waitMs: toMs(waitSecs) });
+): Promise<JsonText> => scheduler.run(pool, getting, { id, by }, { caller, waitMs: toMs(waitSecs) });
 
 const explaining = defineOperation("explainTask", async (leader, id: string) => {
   const task = await leader.lookups.withTask(id, () => taskOrRefuse(leader.pool, id));
@@ -64,28 +68,35 @@ export const explainTask = (scheduler: Scheduler, { pool, id }: Ref): Promise<Ex
 
 const moving = defineOperation(
   "moveTask",
-  (leader, { id, ...request }: MoveRequest & { id: string }) =>
-    show(leader, id, true, (pool, task) => move(pool, task, request)),
+  (leader, { id, by, ...request }: MoveRequest & Asked) =>
+    show(leader, id, by, (pool, task) => move(pool, task, request)),
   { isRepeatable: () => false },
 );
 
-export const moveTask = (
+export async function moveTask(
   scheduler: Scheduler,
   { pool, id }: Ref,
   { priority, front }: MoveRequest,
-): Promise<JsonText> => scheduler.run(pool, moving, { id, priority, front });
+  by = MUSTER,
+): Promise<JsonText> {
+  checkPlace(by, priority, front);
+  return scheduler.run(pool, moving, { id, by, priority, front });
+}
 
-const canceling = defineOperation("cancelTask", (leader, { id, force }: CancelRequest & { id: string }) =>
-  show(leader, id, true, (pool, task) =>
-    force ? cancelByForce(pool, task) : cancel(pool, task, "requested"),
-  ),
+const canceling = defineOperation("cancelTask", (leader, { id, by, force, reason }: CancelRequest & Asked) =>
+  show(leader, id, by, (pool, task) => {
+    const cause = requestedBy(pool, by, reason);
+    if (force) cancelByForce(pool, task, cause);
+    else cancel(pool, task, "requested", cause);
+  }),
 );
 
 export const cancelTask = (
   scheduler: Scheduler,
   { pool, id }: Ref,
-  { force }: CancelRequest,
-): Promise<JsonText> => scheduler.run(pool, canceling, { id, force });
+  { force, reason }: CancelRequest,
+  by = MUSTER,
+): Promise<JsonText> => scheduler.run(pool, canceling, { id, by, force, reason });
 
 const deleting = defineOperation(
   "deleteTask",

@@ -10,6 +10,7 @@ import {
   TaskRequest,
 } from "../../protocol/index.ts";
 import { normalizeName } from "../../protocol/names.ts";
+import { actorOf } from "../actor.ts";
 import type { Call } from "../call.ts";
 import { route } from "../route.ts";
 
@@ -61,7 +62,13 @@ export const submittingRoutes = [
           "invalid_request",
           "idempotencyKey differs from the Idempotency-Key header: send only one.",
         );
-      const { created, tasks } = await submitTasks(call.scheduler, task.pool, [task]);
+      const { created, tasks } = await submitTasks(
+        call.scheduler,
+        task.pool,
+        [task],
+        undefined,
+        actorOf(call),
+      );
       call.reply.code(created ? 201 : 200).header("location", `/v1/tasks/${tasks[0]!.id}`);
       return tasks[0];
     },
@@ -86,6 +93,7 @@ export const submittingRoutes = [
         batch.pool,
         batch.tasks,
         idempotencyHeader(call),
+        actorOf(call),
       );
       call.reply.code(created ? 201 : 200);
       return { tasks };
@@ -99,6 +107,6 @@ export const submittingRoutes = [
     description: "Nothing is queued or reserved. The dry run is noted in the history.",
     body: TaskRequest,
     replies: { 200: { description: "Why it would wait, and the bots that could take it.", schema: DryRun } },
-    handle: (call) => dryRun(call.scheduler, soleTask(call)),
+    handle: (call) => dryRun(call.scheduler, soleTask(call), actorOf(call)),
   }),
 ];

@@ -21,6 +21,7 @@ import {
   Task,
   TaskPage,
 } from "../../protocol/index.ts";
+import { actorOf } from "../actor.ts";
 import type { Call } from "../call.ts";
 import { route } from "../route.ts";
 
@@ -45,9 +46,8 @@ export const taskRoutes = [
     replies: { 200: { description: "The task.", schema: Task } },
     handle(call) {
       const { waitSecs } = call.query;
-      const withPayload = call.grant.role !== "read";
       return call.watching(waitSecs, () =>
-        getTask(call.scheduler, call.task(), { waitSecs, withPayload }, call),
+        getTask(call.scheduler, call.task(), { waitSecs, by: actorOf(call) }, call),
       );
     },
   }),
@@ -68,7 +68,7 @@ export const taskRoutes = [
     replies: { 200: { description: "The task.", schema: Task } },
     errors: ["wrong_state"],
     audit: taskAction,
-    handle: (call) => moveTask(call.scheduler, call.task(), call.body),
+    handle: (call) => moveTask(call.scheduler, call.task(), call.body, actorOf(call)),
   }),
   route({
     id: "cancelTask",
@@ -79,7 +79,7 @@ export const taskRoutes = [
     body: CancelRequest,
     replies: { 200: { description: "The task; unchanged if it had already ended.", schema: Task } },
     audit: taskAction,
-    handle: (call) => cancelTask(call.scheduler, call.task(), call.body),
+    handle: (call) => cancelTask(call.scheduler, call.task(), call.body, actorOf(call)),
   }),
   route({
     id: "cancelTasks",
@@ -89,7 +89,7 @@ export const taskRoutes = [
     body: CancelTasksRequest,
     replies: { 200: { description: "How many matched.", schema: CancelTasksReply } },
     audit: ({ body }, counts: CancelTasksReply) => ({ ...body, ...counts }),
-    handle: (call) => cancelTasks(call.scheduler, call.allowed(call.body)),
+    handle: (call) => cancelTasks(call.scheduler, call.allowed(call.body), actorOf(call)),
   }),
   route({
     id: "retryTask",
@@ -104,7 +104,7 @@ export const taskRoutes = [
     errors: ["wrong_state", "pool_full"],
     audit: taskAction,
     async handle(call) {
-      const { created, ...renewed } = await retryTask(call.scheduler, call.task(), call.body);
+      const { created, ...renewed } = await retryTask(call.scheduler, call.task(), call.body, actorOf(call));
       call.reply.code(created ? 201 : 200).header("location", `/v1/tasks/${renewed.id}`);
       return renewed;
     },

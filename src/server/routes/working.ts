@@ -11,6 +11,7 @@ import {
   PollRequest,
   TaskStatus,
 } from "../../protocol/index.ts";
+import { checkBotName } from "../access.ts";
 import type { Call } from "../call.ts";
 import { RAW_BODY, route } from "../route.ts";
 
@@ -34,6 +35,7 @@ export const workingRoutes = [
     hot: true,
     handle(call) {
       const request = call.allowed(call.body);
+      checkBotName(call.grant, request.bot);
       checkReportedPools(call);
       if (request.waitSecs > 0 && request.maxTasks > 0) call.services.load.checkRoomToPark();
       return poll(call.scheduler, request, call);

@@ -25,6 +25,8 @@ export class PoolKeys {
   /** A hash of webhook notices, and a sorted set of when each is due. */
   readonly notices: string;
   readonly outbox: string;
+  /** A sorted set of the manifests that tasks name, each as its hash and the task. */
+  readonly manifests: string;
 
   constructor(prefix: string, pool: string) {
     const header = (this.header = `${prefix}:{${pool}}:pool`);
@@ -38,6 +40,7 @@ export class PoolKeys {
     this.expendable = `${header}:expendable`;
     this.notices = `${header}:webhooks`;
     this.outbox = `${header}:outbox`;
+    this.manifests = `${header}:manifests`;
   }
 
   /** Those that a pool has one of. The others go with its tasks. */

@@ -46,9 +46,9 @@ export const decodeText = (stored: string): Text => (stored[0] === "#" ? Number(
 
 /** Lines, which neither JSON nor a label has any of. */
 export function encodeRequest(task: Task): string {
-  const { createdAt, ticket, priority, lengthAtEnqueue, label, needs, options, payload } = task;
+  const { createdAt, ticket, priority, lengthAtEnqueue, label, submitter, needs, options, payload } = task;
   const optionsText = options === NONE ? "" : JSON.stringify(options);
-  return `${createdAt}\n${ticket}\n${priority}\n${lengthAtEnqueue}\n${label}\n${needs}\n${optionsText}\n${encodeText(payload)}`;
+  return `${createdAt}\n${ticket}\n${priority}\n${lengthAtEnqueue}\n${label}\n${submitter}\n${needs}\n${optionsText}\n${encodeText(payload)}`;
 }
 
 /** Whether a new task's request and its place in a queue say all about it. */
@@ -131,13 +131,14 @@ function applyProgress(task: Task, text: string): void {
 }
 
 /** Neighbours in a queue tend to have the same needs and options, which they then share. */
-const last = { needs: "", optionsText: "", options: NONE as TaskOptions };
+const last = { submitter: "", needs: "", optionsText: "", options: NONE as TaskOptions };
 
 /** `progress` is the task's progress or its ending; or, if it has neither, the queue that it is in. */
 export function decodeTask(id: string, request: string, progress: string | { queue: string }): Task {
-  const [createdAt, ticket, priority, lengthAtEnqueue, label, needs, optionsText, payload] =
+  const [createdAt, ticket, priority, lengthAtEnqueue, label, submitter, needs, optionsText, payload] =
     request.split("\n");
   if (payload === undefined) throw new Error("The task's request is cut short.");
+  if (submitter !== last.submitter) last.submitter = submitter!;
   if (needs !== last.needs) last.needs = needs!;
   if (optionsText !== last.optionsText) {
     last.options = optionsText ? (JSON.parse(optionsText) as TaskOptions) : NONE;
@@ -150,6 +151,7 @@ export function decodeTask(id: string, request: string, progress: string | { que
   task.priority = Number(priority);
   task.lengthAtEnqueue = Number(lengthAtEnqueue);
   task.label = label!;
+  task.submitter = last.submitter;
   task.needs = last.needs;
   task.options = last.options;
   task.payload = decodeText(payload);

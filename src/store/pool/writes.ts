@@ -101,6 +101,7 @@ class Writes {
     for (const [task, ids] of changes.dependents) addVariadic(commands, "RPUSH", keys.dependents(task), ids);
     if (changes.archived.size > 0) this.#archive();
     if (changes.output.length + changes.expendable.size > 0) this.#output();
+    if (changes.manifests.size > 0) this.#manifests();
     if (changes.notices.length > 0) this.#notices();
     this.#log(
       "events",
@@ -180,6 +181,23 @@ class Writes {
     }
     addVariadic(commands, "ZADD", keys.expendable, added);
     addVariadic(commands, "ZREM", keys.expendable, removed);
+  }
+
+  #manifests(): void {
+    const changes = [...this.#changes.manifests];
+    const { manifests } = this.#keys;
+    addVariadic(
+      this.commands,
+      "ZADD",
+      manifests,
+      changes.flatMap(([member, isNamed]) => (isNamed ? ["0", member] : [])),
+    );
+    addVariadic(
+      this.commands,
+      "ZREM",
+      manifests,
+      changes.flatMap(([member, isNamed]) => (isNamed ? [] : member)),
+    );
   }
 
   #notices(): void {
