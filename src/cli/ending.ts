@@ -23,6 +23,9 @@ export function describeResult(result: unknown): string {
   return typeof exitCode === "number" && exitCode !== 0 ? `exit code ${exitCode}` : "";
 }
 
+export const describeCancel = ({ by, reason }: NonNullable<Task["cancel"]>): string =>
+  reason ? `by ${by}: ${reason}` : `by ${by}`;
+
 /** How a final task ended, as in "failed: exit code 2". */
 export function describeEnding(task: Task): string {
   const bot = task.attempts.at(-1)?.bot;
@@ -32,8 +35,8 @@ export function describeEnding(task: Task): string {
     timeout: `it ran past its timeout of ${formatSecs(task.timeoutSecs)}`,
     bot_lost: `the bot ${bot} was lost`,
     bot_error: `the bot ${bot} could not run it. ${describeResult(task.result)}`.trim(),
-    requested: "on request",
-    superseded: "superseded by a newer task",
+    requested: `on request ${task.cancel ? describeCancel(task.cancel) : ""}`.trim(),
+    superseded: `superseded by ${task.supersededBy ?? "a newer task"}`,
     dependency_failed: "a dependency did not succeed",
     reused: `result reused from ${task.reusedFrom}`,
   };

@@ -4,13 +4,15 @@ import { connect, MusterClient } from "../../src/client/index.ts";
 import { nodeTransport } from "../../src/client/node-transport.ts";
 import { scratchDirectory } from "../bot/processes.ts";
 import { ownMuster } from "../server/support.ts";
-import { startIssuer } from "../support/issuer.ts";
+import { AUDIENCE, startIssuer } from "../support/issuer.ts";
+import { makeCertificate } from "../support/network.ts";
+import { spawnServer } from "../support/process.ts";
 import { useFarm } from "./farm.ts";
 
 const newFarm = useFarm();
 
-async function ownIssuer(nowMs?: () => number) {
-  const issuer = await startIssuer(nowMs);
+async function ownIssuer(...args: Parameters<typeof startIssuer>) {
+  const issuer = await startIssuer(...args);
   onTestFinished(issuer.close);
   return issuer;
 }
@@ -66,6 +68,65 @@ test("a token's limits are set and listed", async () => {
   const limits = ["--best-priority", "0", "--requests-per-sec", "2.5", "--bots", "Mac-*"];
   await muster("token", "create", "limited", "--role", "admin", ...limits);
   expect((await muster("token", "list")).stdout).toContain("bestPriority=0 requestsPerSec=2.5 bots=mac-*");
+});
+
+test("tasks show who submitted and canceled them, and are listed by who and when", async () => {
+  const { muster, json, start, submit, client, pool } = newFarm();
+  const { token } = await client.createToken({ name: "Nightly", role: "submit", owner: "web" });
+  await submit();
+  const run = start(["run", "--", "true"], { env: { MUSTER_TOKEN: token } });
+  await run.prints("has waited");
+  const [{ id }, ...others] = await json(
+    "tasks",
+    "--submitted-by",
+    "Nightly",
+    "--owner",
+    "Web",
+    "--since",
+    "1h",
+  );
+  expect(others).toEqual([]);
+  expect(await json("tasks", "--until", "1h")).toEqual([]);
+  await muster("cancel", id, "--reason", "wrong\u001b[2J branch");
+  const told = "by admin: wrong\\u001b[2J branch";
+  expect((await run.ended).stderr).toContain(`${id} canceled: on request ${told}`);
+  const { stdout } = await muster("tasks", id);
+  expect(stdout).toMatch(/^submitted by +Nightly$/m);
+  expect(stdout).toContain(told);
+  const tagged = await submit({ pool, tags: { a: "b" } });
+  await muster("cancel", "--tag", "a=b", "--reason", "old");
+  expect((await client.getTask(tagged)).cancel).toMatchObject({ by: "admin", reason: "old" });
+});
+
+test("the flaky bot is found by sorting", async () => {
+  const { muster, submit, client, pool } = newFarm();
+  for (const [bot, outcome] of [
+    ["a", "succeeded"],
+    ["b", "failed"],
+    ["b", "succeeded"],
+  ] as const) {
+    await submit();
+    const { tasks } = await client.poll({ bot, pool, version: `1.${bot}` });
+    await client.finish(tasks[0]!.lease, { outcome });
+  }
+  expect((await muster("bots", "--sort", "Failures")).stdout).toMatch(
+    /\nb .* 1\/2 +1\.b .*\na .* 0\/1 +1\.a /,
+  );
+  expect((await muster("bots", "b")).stdout).toMatch(/^latest outcomes +succeeded failed$/m);
+});
+
+test("an HTTPS issuer is believed only with a certificate that the server trusts", async () => {
+  const [known, unknown] = [makeCertificate(scratchDirectory()), makeCertificate(scratchDirectory())];
+  const server = await spawnServer({ env: { NODE_EXTRA_CA_CERTS: known.cert } });
+  onTestFinished(async () => void (await server.stop()));
+  async function jobOf(name: string, tls: typeof known) {
+    const issuer = await ownIssuer(Date.now, tls);
+    const claims = { repository: "acme/*" };
+    await connect(server).createTrust({ name, issuer: issuer.url, audience: AUDIENCE, claims, role: "read" });
+    return connect({ url: server.url, token: { get: () => issuer.sign() }, retrySecs: 0 }).whoami();
+  }
+  expect(await jobOf("known", known)).toMatchObject({ role: "read" });
+  await expect(jobOf("unknown", unknown)).rejects.toThrow(/cannot get the keys.*certificate/);
 });
 
 async function trustingMuster() {

@@ -65,7 +65,7 @@ describe("wait", () => {
     await client.cancelTask(id);
     expect(await muster("wait", "-t", "pr=7")).toMatchObject({
       code: 1,
-      stdout: `${id}  canceled: on request\n`,
+      stdout: `${id}  canceled: on request by admin\n`,
     });
     expect(await muster("wait", "-t", "pr=8")).toMatchObject({ code: 1, stderr: oneLine("No task has") });
   });

@@ -106,6 +106,10 @@ async function liveUnderLeastAcl(nodes, url) {
   const [first, second] = await Promise.all([start(), start()]);
 
   const { id: tokenId } = await first.ok("POST", "/v1/tokens", { name: "bots", role: "bot" });
+  const trust = { name: "t", issuer: first.url, audience: "a", claims: { a: "b" }, role: "read" };
+  await first.ok("POST", "/v1/trusts", trust);
+  await second.ok("DELETE", "/v1/trusts/t");
+  expect((await first.ok("GET", "/v1/audit")).items).toHaveLength(3);
   await first.ok("PATCH", "/v1/pools/default", { maxWaiting: 100 });
   const parked = second.poll({ bot: "bot", waitSecs: 30 });
   const id = await first.submit({ idempotencyKey: "once", tags: { commit: "abc" } });

@@ -80,7 +80,7 @@ describe("roles", () => {
       const { status, text } = await muster.get(path, reader);
       expect([status, text.includes("hunter2")]).toEqual([200, false]);
     }
-    expect((await muster.get(`/v1/tasks/${id}`, await as(muster, "submit"))).body).toMatchObject(task);
+    expect((await muster.get(`/v1/tasks/${id}`)).body).toMatchObject(task);
   });
 
   test("the scheme may be typed in any case", async () => {

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { readFileSync } from "node:fs";
+import http from "node:http";
+import https from "node:https";
 import type { AddressInfo } from "node:net";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 
@@ -20,8 +22,11 @@ export async function newKey() {
 }
 
 /** An OpenID issuer on loopback, which also hands out tokens as GitHub's runner does. */
-export async function startIssuer(nowMs = Date.now) {
-  const server = createServer(async (request, response) => {
+export async function startIssuer(nowMs = Date.now, tls?: { cert: string; key: string }) {
+  const server = tls
+    ? https.createServer({ cert: readFileSync(tls.cert), key: readFileSync(tls.key) })
+    : http.createServer();
+  server.on("request", async (request, response) => {
     const { pathname, searchParams } = new URL(request.url!, url);
     issuer.requests.push(pathname);
     const send = (body: unknown, status = 200) =>
@@ -34,7 +39,7 @@ export async function startIssuer(nowMs = Date.now) {
     else send({ value: await issuer.sign({ aud: searchParams.get("audience") }) });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const url = `${tls ? "https" : "http"}://127.0.0.1:${(server.address() as AddressInfo).port}`;
 
   const issuer = {
     url,

@@ -33,6 +33,9 @@ function printBots(bots: Bot[]): void {
     BOT: ({ bot }) => bot,
     STATE: stateOf,
     LOAD: loadOf,
+    FAILED: ({ recentFailures, recentOutcomes: { length } }) =>
+      length > 0 ? `${recentFailures}/${length}` : null,
+    VERSION: ({ version }) => version,
     SEEN: ({ lastSeenAt }) => `${formatSpan(lastSeenAt)} ago`,
     DIMENSIONS: ({ dimensions }) =>
       formatPairs(Object.fromEntries(Object.entries(dimensions).filter(([key]) => key !== "id"))),
@@ -45,6 +48,11 @@ function printBot(bot: Bot): void {
     pool: bot.pool,
     state: stateOf(bot),
     drained: bot.drain && `by ${bot.drain.by} at ${bot.drain.at}`,
+    "cooling off": bot.coolingUntil && `until ${bot.coolingUntil}. ${bot.coolingReason ?? ""}`.trim(),
+    version: bot.version,
+    handles: bot.handles.join(" "),
+    takes: bot.adminOnly ? "only the admin's own tasks, as it can read the admin token" : null,
+    "latest outcomes": bot.recentOutcomes.join(" "),
     role: bot.role,
     load: loadOf(bot),
     tasks: bot.tasks.join(" "),
@@ -61,15 +69,16 @@ interface BotsOptions extends Options, ListOptions {
   coolingOff?: boolean;
   dimension?: Dimensions;
   search?: string;
+  sort?: "name" | "failures";
   remove?: boolean;
 }
 
 function listBots(options: BotsOptions): Promise<void> {
-  const { pool, state, coolingOff, search } = options;
+  const { pool, state, coolingOff, search, sort } = options;
   const dimension = Object.entries(options.dimension ?? {}).flatMap(([key, needs]) =>
     needs.map((need) => joinPair(key, need)),
   );
-  const filter = { pool, state, coolingOff, dimension, search };
+  const filter = { pool, state, coolingOff, dimension, search, sort };
   const client = openClient();
   return printList("bots", options, (page) => client.listBots({ ...filter, ...page }), printBots);
 }

@@ -1,5 +1,6 @@
 import { asWritten, stringifyJson } from "../../client/json.ts";
-import type { Explanation, TaskState, TaskSummary } from "../../protocol/index.ts";
+import type { Explanation, ListTasksInput, TaskSummary } from "../../protocol/index.ts";
+import { describeCancel } from "../ending.ts";
 import { formatPairs, formatSecs, formatSpan, formatState, plural } from "../format.ts";
 import { forEachNamed, type ListOptions, printList } from "../listing.ts";
 import type { Dimensions, Pairs } from "../program/values.ts";
@@ -35,6 +36,11 @@ async function showTask(id: string, json?: boolean): Promise<void> {
     tags: formatPairs(task.tags),
     priority: task.priority,
     queue: task.queue,
+    owner: task.owner,
+    "submitted by": task.submittedBy,
+    canceled: task.cancel && `at ${task.cancel.at} ${describeCancel(task.cancel)}`,
+    "superseded by": task.supersededBy,
+    secrets: task.secretNames.join(" "),
     "depends on": task.dependsOn.join(" "),
     "retry of": task.retryOf,
     "reused from": task.reusedFrom,
@@ -53,15 +59,17 @@ async function showTask(id: string, json?: boolean): Promise<void> {
 
 export async function tasks(
   id: string | undefined,
-  options: ListOptions & Filter & { state?: TaskState; bot?: string },
+  options: ListOptions &
+    Filter &
+    Pick<ListTasksInput, "state" | "bot" | "owner" | "submittedBy" | "since" | "until">,
 ): Promise<void> {
   if (id !== undefined) return showTask(id, options.json);
-  const { pool, state, queue, bot, tag: tags } = options;
+  const { limit, json, tag: tags, ...filters } = options;
   const client = openClient();
   await printList(
     "tasks",
-    options,
-    (page) => client.listTasks({ pool, state, queue, bot, tags, ...page }),
+    { limit, json },
+    (page) => client.listTasks({ ...filters, tags, ...page }),
     printTasks,
   );
 }
@@ -100,15 +108,15 @@ export async function explain(
 
 export async function cancel(
   ids: string[],
-  options: Filter & { running?: boolean; force?: boolean; json?: boolean },
+  options: Filter & { running?: boolean; force?: boolean; reason?: string; json?: boolean },
 ): Promise<void> {
-  const { pool, tag: tags, queue, running, force, json } = options;
+  const { pool, tag: tags, queue, running, force, reason, json } = options;
   const client = openClient();
   if (ids.length > 0) {
     const printState = (task: TaskSummary): void => print(`${task.id}  ${formatState(task)}`);
-    return forEachNamed(ids, json, (id) => client.cancelTask(id, { force }), printState);
+    return forEachNamed(ids, json, (id) => client.cancelTask(id, { force, reason }), printState);
   }
-  const reply = await client.cancelTasks({ pool, tags, queue, running });
+  const reply = await client.cancelTasks({ pool, tags, queue, running, reason });
   if (json) return printJson(reply);
   print(`Canceled ${plural(reply.canceled, "task")}.`);
   if (reply.stillRunning === 0) return;

@@ -23,6 +23,11 @@ export function declareOperatorCommands(program: Command): void {
     .option("--cooling-off", "only bots that are cooling off")
     .addOption(dimensionOption())
     .option("--search <words>", "only bots with these words in their name or dimensions")
+    .option(
+      "--sort <order>",
+      "name, or failures for the most recent failures first",
+      oneOf(["name", "failures"]),
+    )
     .addOption(limitOption())
     .option("--remove", "forget the named bot; what it runs counts as lost")
     .addOption(jsonOption())
@@ -31,6 +36,7 @@ export function declareOperatorCommands(program: Command): void {
       examples(
         "muster bots --state offline",
         "muster bots -d os=macos -d 'cores>=8'",
+        "muster bots --sort failures -n 10",
         "muster bots --search rack-7",
         "muster bots mac-03 --remove",
       ),

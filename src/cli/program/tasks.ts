@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import type { TaskState } from "../../protocol/index.ts";
+import { sinceOption, untilOption } from "./moments.ts";
 import {
   dimensionOption,
   examples,
@@ -24,11 +25,19 @@ export function declareTaskCommands(program: Command): void {
     .addOption(tagOption("only tasks with this tag"))
     .option("--bot <name>", "only tasks that this bot runs or ran")
     .option("--queue <id>", "only tasks of this queue")
+    .option("--owner <name>", "only tasks of this owner")
+    .option("--submitted-by <name>", "only tasks that a token of this name submitted")
+    .addOption(sinceOption())
+    .addOption(untilOption())
     .addOption(limitOption().default(50))
     .addOption(jsonOption())
     .addHelpText(
       "after",
-      examples("muster tasks --state failed --tag branch=main", "muster tasks --json | jq -r '.[].id'"),
+      examples(
+        "muster tasks --state failed --tag branch=main",
+        "muster tasks --submitted-by nightly --since 12h",
+        "muster tasks --json | jq -r '.[].id'",
+      ),
     )
     .action(async (id, options) => (await body()).tasks(id, options));
 
@@ -56,6 +65,7 @@ export function declareTaskCommands(program: Command): void {
     .argument("[ids...]", "task ids")
     .addOption(tagOption("cancel the waiting tasks with this tag"))
     .option("--queue <id>", "cancel the waiting tasks of this queue")
+    .option("--reason <text>", "shown with the task, and to whoever follows it")
     .option("--running", "with --tag or --queue: stop the running ones too")
     .addOption(new Option("--force", "with ids: do not wait for the bot to stop").conflicts(["tag", "queue"]))
     .addOption(poolOption("the pool in which to look for tags"))
