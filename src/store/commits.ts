@@ -25,6 +25,7 @@ class Call {
   readonly reads: Command[] = [];
   /** An answer to a user waits for it. */
   isAwaited = false;
+  asBytes = false;
   resolve!: (replies: unknown[]) => void;
   reject!: (error: unknown) => void;
   readonly answered = new Promise<unknown[]>((resolve, reject) => {
@@ -67,6 +68,12 @@ export class Commits {
     const call = this.#nextCall();
     const end = call.reads.push(...commands);
     return (await call.answered).slice(end - commands.length, end);
+  };
+
+  /** Gives every string of the call as bytes, so it is for a leader that runs no requests yet. */
+  readonly readBytes = (...commands: Command[]): Promise<unknown[]> => {
+    this.#nextCall().asBytes = true;
+    return this.read(...commands);
   };
 
   /**
@@ -114,7 +121,14 @@ export class Commits {
     const mustWrite = sentAt - this.#confirmedAt > (call.isAwaited ? WRITE_EVERY_MS : Number.MAX_VALUE);
     const writes = mustWrite || this.#committer.hasWrites() ? this.#committer.takeWrites(++this.number) : [];
     this.#committer.onSend();
-    const answer = await this.#link.call(this.#keys, this.#token, this.number, writes, call.reads);
+    const answer = await this.#link.call(
+      this.#keys,
+      this.#token,
+      this.number,
+      writes,
+      call.reads,
+      call.asBytes,
+    );
     if (!answer) throw new Fenced();
     const secs = (performance.now() - sentAt) / 1000;
     let isSafe = true;

@@ -40,7 +40,8 @@ export interface Link {
   takeLead(keys: PoolKeys, token: string, seen: Lead): Promise<Answer<Record<string, string>> | undefined>;
   /**
    * The fence. If `token` leads, and `commit` is the number of the next commit, runs the writes; if it is that of
-   * the last, skips them. Then runs the reads. Otherwise it does nothing, and answers undefined.
+   * the last, skips them. Then runs the reads. Otherwise it does nothing, and answers undefined. Only a
+   * migration asks for its reads `asBytes`.
    */
   call(
     keys: PoolKeys,
@@ -48,6 +49,7 @@ export interface Link {
     commit: number,
     writes: Command[],
     reads: Command[],
+    asBytes?: boolean,
   ): Promise<Answer<unknown[]> | undefined>;
   /** Rejects unless enough replicas hold what has been written. Call it right after the write's answer. */
   confirm(keys: PoolKeys): Promise<void>;

@@ -21,6 +21,7 @@ type Timed<Reply> = [time: [secs: string, micros: string], reply: Reply] | null;
 interface Scripts {
   musterTakeLead: Script<Timed<string[]>>;
   musterCall: Script<Timed<unknown[]>>;
+  musterCallBuffer: Script<Timed<unknown[]>>;
   musterPublishParcel: Script<number>;
 }
 
@@ -95,6 +96,7 @@ export class RedisLink implements Link {
     commit: number,
     writes: Command[],
     reads: Command[],
+    asBytes = false,
   ): Promise<Answer<unknown[]> | undefined> {
     const attachments: Uint8Array[] = [];
     const packable = writes.map((write) => {
@@ -104,7 +106,7 @@ export class RedisLink implements Link {
       return [...write.slice(0, 3), FIRST_ATTACHMENT + place];
     });
     const packed = packer.pack([packable, reads]);
-    const sent = this.#scripts.musterCall(
+    const sent = this.#scripts[asBytes ? "musterCallBuffer" : "musterCall"](
       header,
       `${header}:absent`,
       token,

@@ -10,7 +10,7 @@ export interface KeyRecord {
 }
 
 /** Ids rise with time, so this orders the requests that share a key. A retry counts as its first version. */
-const firstHolderOf = ({ options, notes }: Task): string => options.firstHolder ?? notes.holder!;
+export const firstHolderOf = ({ options, notes }: Task): string => options.firstHolder ?? notes.holder!;
 
 export const isUnderSupersedingKey = ({ options }: Task): boolean =>
   options.concurrency !== undefined &&

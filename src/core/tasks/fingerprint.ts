@@ -14,7 +14,7 @@ function withSortedKeys(value: unknown): string {
 }
 
 /** Equal for the same JSON with its keys in another order. Numbers are compared as written, to stay exact. */
-function canonical(json: JsonText): string {
+export function canonical(json: JsonText): string {
   const marked = json.replace(STRING_OR_NUMBER, (token) =>
     token.startsWith('"') ? `"s${token.slice(1)}` : `"n${token}"`,
   );

@@ -5,6 +5,8 @@ import { giveWholeTerms, resume } from "../../core/restore.ts";
 import { newTotals, type Totals } from "../../core/totals.ts";
 import { DEFAULT_POOL_SETTINGS, type PoolSettings } from "../../protocol/index.ts";
 import type { Command, Lead } from "../../store/link.ts";
+import { migrateFormat2 } from "../../store/migrations/format-2/index.ts";
+import { FORMAT } from "../../store/pool/keys.ts";
 import { loadPool } from "../../store/pool/load.ts";
 import { ignore, pause } from "../host.ts";
 import { Leader, type Term } from "./leader.ts";
@@ -25,8 +27,17 @@ function poolOf(name: string, header: Record<string, string>, now: number): Pool
   return new Pool(name, settings, totals, now);
 }
 
-async function load(leader: Leader): Promise<void> {
+async function migrate(leader: Leader, format: string): Promise<void> {
+  const { pool, host } = leader;
+  const startedAt = performance.now();
+  host.log.info({ pool: pool.name, from: Number(format), to: FORMAT }, "migrating a pool");
+  await migrateFormat2(leader);
+  host.log.info({ pool: pool.name, ms: Math.round(performance.now() - startedAt) }, "migrated a pool");
+}
+
+async function load(leader: Leader, { migratingFrom }: Record<string, string>): Promise<void> {
   const { pool, reads, host, time } = leader;
+  if (migratingFrom !== undefined) await migrate(leader, migratingFrom);
   const startedAt = performance.now();
   const tasks = await loadPool(pool, reads, (subject, error) => leader.setAside(subject, error));
   await leader.inSlices(resume(pool, tasks));
@@ -68,7 +79,7 @@ export async function takeLead(name: string, seat: Seat, seen: Lead): Promise<Le
     const pool = poolOf(name, answer.reply, host.clock?.nowMs ?? answer.now);
     const made = (leader = new Leader({ ...seat, token, link, onEnd }, pool, answer.now));
     made.sessions.restore(answer.reply);
-    made.closeFor(() => load(made)).catch(ignore);
+    made.closeFor(() => load(made, answer.reply)).catch(ignore);
     early.forEach(listener);
     return made;
   } finally {

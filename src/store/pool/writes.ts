@@ -48,6 +48,12 @@ export function addVariadic(
   }
 }
 
+/** `last` counts all that the log has ever had, with these items. */
+export function logEntry(keys: PoolKeys, name: LogName, last: number, items: unknown[]): Command {
+  const oldest = String(Math.max(last - LOG_LENGTHS[name], 0));
+  return ["XADD", keys.log(name), "MINID", oldest, `${last}-0`, "items", JSON.stringify(items)];
+}
+
 class HashWrites {
   readonly pairs: string[] = [];
   readonly deleted: string[] = [];
@@ -224,16 +230,7 @@ class Writes {
   #log(name: LogName, items: unknown[], count = items.length): void {
     if (count === 0) return;
     const last = (this.#pool.totals.logged[name] += count);
-    const oldest = String(Math.max(last - LOG_LENGTHS[name], 0));
-    this.commands.push([
-      "XADD",
-      this.#keys.log(name),
-      "MINID",
-      oldest,
-      `${last}-0`,
-      "items",
-      JSON.stringify(items),
-    ]);
+    this.commands.push(logEntry(this.#keys, name, last, items));
   }
 }
 

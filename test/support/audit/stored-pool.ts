@@ -1,71 +1,49 @@
-// A pool as it lies in Redis, read without the engine.
+// A pool as it lies in Redis, read without a leader.
 import type { Cluster, Redis } from "ioredis";
-import type { Pool } from "../../../src/engine/records/pool.ts";
-import type { Text } from "../../../src/engine/records/texts.ts";
-import type { Policy } from "../../../src/rules/policy.ts";
-import { decodeBot, decodeTask, pointerIn, unpack } from "./layouts.ts";
 
 export type Client = Redis | Cluster;
-export type StoredPool = NonNullable<Awaited<ReturnType<typeof readStoredPool>>>;
+export type StoredPool = Awaited<ReturnType<typeof readStoredPool>>;
 
-function pairs<T>(flat: T[]): [T, T][] {
-  return Array.from({ length: flat.length / 2 }, (_, at) => [flat[2 * at]!, flat[2 * at + 1]!]);
-}
-
-/** A string key is read as its length. */
+/** A string is read as its length, and a stream as the number of its last item. */
 async function readKey(client: Client, key: string): Promise<unknown> {
   switch (await client.type(key)) {
     case "hash":
-      return new Map(Object.entries(await client.hgetallBuffer(key)));
+      return new Map(Object.entries(await client.hgetall(key)));
     case "zset": {
-      const flat = (await client.call("ZRANGE", key, 0, -1, "WITHSCORES")) as unknown[];
-      return new Map(pairs(flat.flat()).map(([member, score]) => [member, Number(score)]));
+      const flat = ((await client.call("ZRANGE", key, 0, -1, "WITHSCORES")) as unknown[]).flat();
+      return new Map(flat.flatMap((member, at) => (at % 2 === 0 ? [[member, Number(flat[at + 1])]] : [])));
     }
     case "set":
-      return client.smembers(key);
+      return (await client.smembers(key)).sort();
     case "list":
       return client.lrange(key, 0, -1);
     case "string":
       return client.strlen(key);
+    case "stream":
+      return parseInt((await client.xrevrange(key, "+", "-", "COUNT", 1))[0]?.[0] ?? "0");
   }
 }
 
-export async function readStoredPool(client: Client, poolKey: string) {
+export async function readStoredPool(client: Client, header: string) {
   // As a script, so that a Cluster runs it on the node that holds the pool.
-  const keys = (await client.eval("return redis.call('KEYS', KEYS[1] .. ':*')", 1, poolKey)) as string[];
-  const fields = await client.hgetallBuffer(poolKey);
-  if (!fields.state && keys.length === 0) return undefined;
-  if (!fields.state) throw new Error(`${poolKey} is gone, but left ${keys.join(", ")}`);
-
-  const names = keys.map((key) => key.slice(poolKey.length + 1));
-  const values = await Promise.all(keys.map((key) => readKey(client, key)));
-  const contents = new Map(names.map((name, at) => [name, values[at]]));
-  const unclaimed = new Set(names);
-  const take = <T>(name: string, missing: T) => (
-    unclaimed.delete(name),
-    (contents.get(name) as T) ?? missing
+  const keys = (await client.eval("return redis.call('KEYS', KEYS[1] .. '*')", 1, header)) as string[];
+  // A long message waits in a key for its receiver.
+  const kept = keys.filter((key) => !key.startsWith(`${header}:to:`));
+  const contents = new Map(
+    await Promise.all(kept.map(async (key) => [key, await readKey(client, key)] as const)),
   );
-
-  function table<T>(name: string, decode: (packed: Buffer, id: string) => T = unpack) {
-    const packed = take(name, new Map<string, Buffer>());
-    return new Map([...packed].map(([id, record]) => [id, decode(record, id)]));
-  }
-
-  const texts = table("texts", String);
+  const unclaimed = new Set(kept);
+  const take = <Value>(key: string, missing: Value) => (
+    unclaimed.delete(key),
+    (contents.get(key) as Value) ?? missing
+  );
   return {
-    fields: Object.keys(fields),
-    pool: unpack<Pool>(fields.state),
-    policy: unpack<Policy>(fields.policy!),
-    tasks: table("tasks", decodeTask),
-    bots: table("bots", decodeBot),
-    texts,
-    timers: take("timers", new Map<string, number>()),
+    contents,
     /** The keys that no check has asked for. */
     unclaimed,
-    table,
-    scores: (name: string) => take(name, new Map<string, number>()),
-    members: (name: string) => take<string[]>(name, []),
-    length: (name: string) => take(name, 0),
-    text: (text: Text) => (pointerIn(text) ? (texts.get(pointerIn(text)![0]) ?? "") : text),
+    hash: (key: string) => take(key, new Map<string, string>()),
+    scores: (key: string) => take(key, new Map<string, number>()),
+    members: (key: string) => take<string[]>(key, []),
+    number: (key: string) => take(key, 0),
   };
 }
