@@ -1,10 +1,8 @@
 // An audit that cannot fail would prove nothing.
 import { Redis } from "ioredis";
-import { Packr } from "msgpackr";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Muster, startMuster } from "../support/api.ts";
 import { auditPool } from "../support/audit.ts";
-import { unpack } from "../support/audit/layouts.ts";
 
 let muster: Muster;
 let client: Redis;
@@ -13,13 +11,16 @@ beforeAll(async () => {
   muster = await startMuster();
   client = new Redis(muster.redis.socket);
   const tasks = [
-    { alias: "build", payload: "x".repeat(500), concurrency: { key: "main" }, idempotencyKey: "build-1" },
+    { alias: "build", payload: "x".repeat(2000), concurrency: { key: "main" }, idempotencyKey: "build-1" },
     { dependsOn: ["build"] },
     { dimensions: { os: "macos" } },
     {},
+    {},
   ];
-  await muster.post("/v1/tasks/batch", { tasks });
-  await muster.post("/v1/poll", { bot: "b0", claimId: "c1", capacity: 2, maxTasks: 2, waitSecs: 0 });
+  const made = (await muster.post("/v1/tasks/batch", { tasks })).body.tasks;
+  await muster.post(`/v1/tasks/${made.at(-1).id}/cancel`);
+  const { body } = await muster.post("/v1/poll", { bot: "b0", capacity: 2, maxTasks: 2, waitSecs: 0 });
+  await muster.post(`/v1/leases/${body.tasks[0].lease}/output`, "compiling");
   await muster.stop();
 });
 
@@ -42,30 +43,33 @@ test("a sound pool passes", async () => {
 
 test("a counter that is off by one is named", async () => {
   const audit = auditAfter(async (key) => {
-    const state = unpack<{ tasks: { queued: number } }>((await client.hgetBuffer(key, "state"))!);
-    state.tasks.queued++;
-    await client.hset(key, "state", new Packr({ useRecords: false }).pack(state));
+    const totals = JSON.parse((await client.hget(key, "totals"))!);
+    totals.tasks.queued++;
+    await client.hset(key, "totals", JSON.stringify(totals));
   });
   await expect(audit).rejects.toThrow("the count of queued tasks is 2, but should be 1");
 });
 
 test.each([
-  ["heads", /heads\[.*\] is undefined/],
-  ["depths", /depths\[.*\] is undefined/],
-  ["timers", /the timer of queued \w+ is due at Infinity/],
-  ["held:b0", /what b0 holds lacks/],
-  ["claims", /live leases of claims/],
-  ["texts", /the length of texts/],
-  ["idempotency", /kept tasks of idempotency keys/],
-  ["admitted:main", /admitted:main lacks/],
-  ["pages", /page \w+ is not listed/],
+  ["requests", /has no request/],
+  ["progress", /has no progress, and is in no queue/],
+  ["endings", /keptEnded is 1, but should be 0/],
+  ["queue:*", /has no progress, and is in no queue/],
+  ["records", /runs on b0, which has no record/],
+  ["texts", /the hash of texts lacks/],
+  ["archive", /kept tasks\[idempotency build-1\] is undefined/],
+  ["ended", /the list of ended tasks/],
+  ["page:*", /lacks the mark canceled/],
+  ["output:*", /the length of output 1/],
+  ["log:events", /the last item of the log of events/],
 ])("the loss of %s is noticed", async (name, complaint) => {
-  await expect(auditAfter((key) => client.del(`${key}:${name}`))).rejects.toThrow(complaint);
+  const lose = async (key: string) => client.del(await client.keys(`${key}:${name}`));
+  await expect(auditAfter(lose)).rejects.toThrow(complaint);
 });
 
 test("a key that belongs to nothing is noticed", async () => {
-  await expect(auditAfter((key) => client.sadd(`${key}:held:gone`, "task"))).rejects.toThrow(
-    'the key "held:gone" belongs to nothing',
+  await expect(auditAfter((key) => client.sadd(`${key}:queue:gone`, "task"))).rejects.toThrow(
+    'the key "queue:gone" belongs to nothing',
   );
 });
 

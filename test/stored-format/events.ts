@@ -11,12 +11,10 @@ export async function firstEvents({ url, token }: TestServer, pool: string, coun
       .slice(0, -1)
       .filter((block) => /^event: task$/m.test(block));
     if (blocks.length < count) continue;
-    return blocks
-      .slice(0, count)
-      .map((block) => ({
-        id: /^id: (.*)$/m.exec(block)![1],
-        ...JSON.parse(/^data: (.*)$/m.exec(block)![1]!),
-      }));
+    return blocks.slice(0, count).map((block) => ({
+      id: /^id: (.*)$/m.exec(block)![1],
+      ...JSON.parse(/^data: (.*)$/m.exec(block)![1]!),
+    }));
   }
   throw new Error("The events ended early.");
 }

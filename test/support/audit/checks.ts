@@ -2,6 +2,7 @@
 import { entryOf } from "../../../src/core/collections/multimap.ts";
 import type { BotRecord } from "../../../src/core/fleet/bot.ts";
 import type { HolderRecord } from "../../../src/core/policies/concurrency.ts";
+import { manifestsOf } from "../../../src/core/policies/files.ts";
 import type { KeyRecord } from "../../../src/core/policies/rollbacks.ts";
 import { queueNumber } from "../../../src/core/queues/queue-number.ts";
 import { bytesOfTask } from "../../../src/core/sizes.ts";
@@ -10,7 +11,8 @@ import { idempotencyRecord, keysOf } from "../../../src/core/tasks/idempotency.t
 import { hasOutput } from "../../../src/core/tasks/output.ts";
 import { pageNameOf } from "../../../src/core/tasks/pages.ts";
 import { fallbackOf, lastAttempt } from "../../../src/core/tasks/task.ts";
-import { fieldsOf, payloadSlots, resultSlots, textField } from "../../../src/core/tasks/texts.ts";
+import { fieldsOf, requestSlots, resultSlots, textField } from "../../../src/core/tasks/texts.ts";
+import { hasFailed } from "../../../src/core/tasks/versions.ts";
 import { TaskState } from "../../../src/protocol/index.ts";
 import { LOG_LENGTHS, type LogName } from "../../../src/store/pool/keys.ts";
 import { bytesOfNotice, type Notice } from "../../../src/store/pool/writes.ts";
@@ -101,7 +103,7 @@ export function texts(pool: Recount) {
   const { tasks, stored, keys } = pool;
   const requests = stored.hash(keys.requests);
   const fields = tasks.flatMap((task) => [
-    ...fieldsOf(task, [...payloadSlots(task), ...resultSlots(task)]),
+    ...fieldsOf(task, [...requestSlots(task), ...resultSlots(task)]),
     ...(requests.get(task.id)![0] === "#" ? [textField(task.id, "request")] : []),
   ]);
   pool.sameMembers("the hash of texts", stored.hash(keys.texts).keys(), fields);
@@ -153,9 +155,9 @@ export function webhooks(pool: Recount) {
 export function dependencies(pool: Recount) {
   const { byId, stored, keys } = pool;
   const lists = new Map<string, Set<string>>();
-  for (const { id, state } of pool.ended)
-    if (state !== "succeeded") lists.set(id, new Set(stored.members(keys.dependents(id))));
-  const untold = pool.records("failure");
+  for (const { id } of pool.ended.filter(hasFailed))
+    lists.set(id, new Set(stored.members(keys.dependents(id))));
+  const untold = pool.records("ending");
   for (const { id, state, options, attempts } of pool.unfinished) {
     for (const dependency of (options.dependsOn ?? []).flatMap((each) => byId.get(each) ?? [])) {
       const isAwaited = dependency.endedAt === undefined;
@@ -190,4 +192,9 @@ export function concurrency(pool: Recount) {
     );
   for (const [key, { task }] of pool.records<KeyRecord>("key"))
     pool.check(pool.byId.has(task), `the record of the key ${key} outlasts its task`);
+}
+
+export function manifests(pool: Recount) {
+  const named = pool.tasks.flatMap((task) => manifestsOf(task).map((hash) => `${hash} ${task.id}`));
+  pool.sameMembers("the set of manifests", pool.stored.scores(pool.keys.manifests).keys(), named);
 }

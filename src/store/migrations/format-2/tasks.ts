@@ -109,7 +109,7 @@ function saveTask(migration: Migration, step: Step, task: Task, old: OldTask): v
 
   totals.keptEnded++;
   totals.bytes.ended += bytesOfTask(task);
-  if (old.notes.untold && hasFailed(task)) changes.save("failure", id, true);
+  if (old.notes.untold && hasFailed(task)) changes.save("ending", id, { hasFailed: true });
   if (!hasOutput(task) && task.attempts.some((attempt) => attempt.notes.output))
     changes.expendable.set(task, false);
   if (options.reuse !== undefined && state === "succeeded" && notes.reusedFrom === undefined)
