@@ -56,7 +56,21 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Redis is {{ $value | humanizePercentage }} full"
-          description: "At 90% Muster refuses new tasks. Raise maxmemory, or cancel waiting tasks."
+          description: "At 90% Muster refuses new tasks for the largest pool. Raise maxmemory, or cancel waiting tasks."
+
+      - alert: MusterTrimmingEarly
+        expr: max by (pool, what) (increase(muster_trimmed_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Pool {{ $labels.pool }} loses {{ $labels.what }} early, for want of memory"
+          description: "Raise maxmemory, or lower the pool's retention or maxOutputBytes."
+
+      - alert: MusterRecordsSetAside
+        expr: max by (pool) (muster_set_aside) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Muster has failed on {{ $value }} records of pool {{ $labels.pool }}"
+          description: "The log of the pool's leader names them. Cancel such a task, and report the fault."
 
   - name: muster-servers
     rules:

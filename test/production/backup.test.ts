@@ -21,6 +21,8 @@ test("the documented backup and restore bring back tasks, leases and tokens", as
 
   shell(documented("appendonly.aof.manifest"));
   const after = await serve({ dataDir });
+  // No id is given twice, so whoever waits for the lost task is not told of this one.
+  await after.submit({ dimensions: { os: "none" } });
   expect((await after.call("GET", `/v1/tasks/${tooLate}`)).status).toBe(404);
   expect(await after.finish(running.lease)).toMatchObject({ state: "succeeded" });
   expect(await after.poll({ bot: "working" })).toMatchObject([{ id: queued, payload: "kept" }]);

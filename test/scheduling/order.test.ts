@@ -24,7 +24,7 @@ describe("order", () => {
   }) => {
     const bot = { dimensions: { n: 5000 }, capacity: 5000 };
     await pool.fill(300, (index) => ({ dimensions: { other: index }, priority: 0 }));
-    // Each queue's second task ranks behind every first one, which the mirror does not hear of.
+    // Each queue's second task ranks behind every first one.
     await pool.fill(4200, (index) => ({ name: `${index}`, dimensions: { n: `>=${index % 2100}` } }));
     const taken = [];
     while (taken.length < 4200) taken.push(...namesOf(await pool.takeAll("a", bot)));

@@ -102,6 +102,35 @@ describe("a webhook", () => {
     await counted(pool, { pending: 0, failing: 0, dropped: 1 });
   });
 
+  it("is called no more after a 410, until it is set again", async ({ pool }) => {
+    const { url, deliveries } = await receive(pool, (response, nth) =>
+      response.writeHead(nth === 1 ? 410 : 200).end(),
+    );
+    await pool.cancel(await pool.submit());
+    await counted(pool, { pending: 0, dropped: 1, lastError: expect.stringMatching(/410/) });
+    await pool.cancel(await pool.submit());
+    await counted(pool, { pending: 0 });
+    expect(deliveries).toHaveLength(1);
+    await pool.configure({ webhook: { url, secret } });
+    await pool.cancel(await pool.submit());
+    await eventually(() => expect(deliveries).toHaveLength(2));
+  });
+
+  it("heeds Retry-After, for every notice", async ({ pool }) => {
+    const { deliveries } = await receive(pool, (response, nth) =>
+      response.writeHead(nth === 1 ? 429 : 200, { "retry-after": "120" }).end(),
+    );
+    await pool.cancel(await pool.submit());
+    await counted(pool, { failing: 1 });
+    await pool.cancel(await pool.submit());
+    await pool.advance(119);
+    await counted(pool, { pending: 2 });
+    expect(deliveries).toHaveLength(1);
+    await pool.advance(2);
+    await counted(pool, { pending: 0, dropped: 0 });
+    expect(deliveries).toHaveLength(3);
+  });
+
   it("follows no redirect", async ({ pool }) => {
     const { deliveries } = await receive(pool, (response) =>
       response.writeHead(307, { location: "/elsewhere" }).end(),

@@ -6,7 +6,9 @@ import { type ServerOptions, startServer } from "../../src/server/start.ts";
 import { connectRedis } from "../../src/store/connection.ts";
 import { type RedisSetUp, startRedis, type TestRedis } from "./redis.ts";
 
-export interface MusterSetUp extends Partial<Pick<ServerOptions, "prefix" | "limits" | "tls" | "port">> {
+export interface MusterSetUp extends Partial<
+  Pick<ServerOptions, "prefix" | "limits" | "tls" | "port" | "heapLimit">
+> {
   /** Settings for a new Redis, or a running one to share, which `close` then leaves alone. */
   redis?: RedisSetUp | TestRedis;
   /** Use Redis's own time. `advance` then only runs the timers that are due. */
@@ -69,7 +71,7 @@ export function httpClient(url: string, defaultToken = ADMIN_TOKEN) {
 async function startOneServer(
   redisUrl: string,
   clock: Clock | undefined,
-  { prefix = "muster", limits, tls, port = 0 }: MusterSetUp,
+  { prefix = "muster", limits, tls, port = 0, heapLimit }: MusterSetUp,
 ) {
   /** Every line logged, at debug level. Errors are also printed. */
   const logs: string[] = [];
@@ -89,6 +91,7 @@ async function startOneServer(
     clock,
     tls,
     limits,
+    heapLimit,
   });
   const { url, scheduler } = server;
   return {

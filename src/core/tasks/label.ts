@@ -1,4 +1,4 @@
-// A task's name and tags travel as one string, which the engine can search and a reply can take whole:
+// A task's name and tags travel as one string, which a filter can search and a reply can take whole:
 // the name as JSON, then each tag as a JSON pair, each followed by a tab. JSON has no tabs of its own.
 import type { Tags } from "../../protocol/index.ts";
 
