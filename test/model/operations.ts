@@ -6,7 +6,7 @@ export interface Features {
   policies?: boolean;
   pipelines?: boolean;
   parking?: boolean;
-  /** Begins with more queues than a server lists for a bot. */
+  /** Begins with hundreds of queues. */
   crowded?: boolean;
 }
 
@@ -23,6 +23,7 @@ export type Operation = { server: number } & (
   | ({ do: "finish" } & Reported)
   | { do: "heartbeat" | "release" | "output"; lease: number }
   | { do: "cancel"; task: number; force: boolean }
+  | { do: "retry"; task: number; dependents: boolean; force: boolean }
   | { do: "cancelTagged"; running: boolean }
   | { do: "move"; task: number; priority?: number; front?: boolean }
   | { do: "delete" | "explain"; task: number }
@@ -183,6 +184,10 @@ function operation(features: Features) {
     release: [3, { lease }],
     output: [2, { lease }],
     cancel: [4, { task, force: fc.boolean() }],
+    retry: [
+      features.pipelines ? 8 : 1,
+      { task, dependents: one(true, true, false), force: one(false, false, true) },
+    ],
     cancelTagged: [1, { running: fc.boolean() }],
     move: [3, { task, priority: oneIn(2, priority), front: oneIn(2, fc.boolean()) }],
     delete: [2, { task }],

@@ -1,10 +1,11 @@
 // Does each operation to the real pool and to the model, and checks the answer.
-import { deepStrictEqual, ok, strictEqual } from "node:assert";
+import { deepStrictEqual, fail, ok, strictEqual } from "node:assert";
 import { type Ask, forget, liveLeases, register } from "./model/dispatch.ts";
 import { matchingBots } from "./model/eligibility.ts";
 import { plainReason } from "./model/explanation.ts";
 import * as life from "./model/life-cycle.ts";
-import { attemptOf, isFinal, type Request, type Task } from "./model/state.ts";
+import { planRetry, renew } from "./model/retry.ts";
+import { attemptOf, hasFailed, isFinal, type Pool, type Request, type Task } from "./model/state.ts";
 import type { Draft, Operation, Reported } from "./operations.ts";
 import type { Run } from "./run.ts";
 
@@ -13,6 +14,9 @@ type Of<Name> = Operation & { do: Name };
 const LEASE_SECS = [10, 45, 5, 20];
 
 const fromEnd = <T>(items: T[], place: number) => items.at(-1 - (place % items.length));
+
+const hasRoomFor = (model: Pool, count: number) =>
+  model.inState("blocked").length + model.inState("queued").length + count <= model.settings.maxWaiting;
 
 /** Mostly one that is live. */
 function pickLease({ model, leases }: Run, place: number) {
@@ -49,8 +53,7 @@ async function submit(run: Run, { drafts, repeat }: Of<"submit">) {
       ({ id }: Task) => id,
     );
   };
-  const waiting = model.inState("blocked").length + model.inState("queued").length;
-  if (waiting + tasks.length > model.settings.maxWaiting) return void (await send(429));
+  if (!hasRoomFor(model, tasks.length)) return void (await send(429));
   const ids = await send(201);
   if (repeat) deepStrictEqual(await send(200), ids);
   life.submit(model, requests, ids);
@@ -112,10 +115,28 @@ async function explain(run: Run, task: Task) {
   strictEqual(explanation.reason === "ready", wasTaken, `${explanation.reason}, but taken: ${wasTaken}`);
 }
 
+async function retry(run: Run, task: Task, { dependents, force }: Of<"retry">) {
+  const { model } = run;
+  const send = (status: number) =>
+    run.send("POST", `/v1/tasks/${task.id}/retry`, { dependents, force }, status);
+  const renewed = planRetry(model, task, dependents, force);
+  if (!renewed) return void (await send(409));
+  if (renewed.length > 0 && !hasRoomFor(model, renewed.length)) return void (await send(429));
+  const { body } = await send(renewed.length > 0 ? 201 : 200);
+  const made: { id: string; retryOf: string }[] = [body, ...body.dependents];
+  renew(
+    model,
+    renewed,
+    (old) => made.findLast(({ retryOf }) => retryOf === old.id)?.id ?? fail(`${old.id} was not renewed`),
+  );
+  strictEqual(body.id, task.retriedAs!.id);
+}
+
 async function onTask(run: Run, operation: Operation & { task: number }, task: Task) {
   const { model } = run;
   const path = `/v1/tasks/${task.id}`;
   if (operation.do === "explain") await explain(run, task);
+  else if (operation.do === "retry") await retry(run, task, operation);
   else if (operation.do === "cancel") {
     await run.send("POST", `${path}/cancel`, { force: operation.force }, 200);
     life.cancel(model, task, "requested", operation.force);
@@ -161,7 +182,12 @@ async function onBot(run: Run, operation: Operation & { bot: number }, place: nu
         operation.do === "drain" ? { drained: true } : { drained: false, errors: 0, coolingUntil: 0 },
       );
   } else if (operation.do === "removeBot") {
-    await run.send("DELETE", `/v1/bots/${name}?pool=${run.name}`, undefined, bot ? 204 : 404);
+    await run.send(
+      "DELETE",
+      `/v1/bots/${name}?pool=${run.name}`,
+      undefined,
+      bot ? (bot.drained ? 200 : 204) : 404,
+    );
     if (bot?.parked) deepStrictEqual((await run.answerTo(name)).grants, []);
     if (bot) forget(model, bot, life.lose);
   } else if (bot?.parked) {
@@ -213,7 +239,8 @@ async function cancelTagged(run: Run, { running }: Of<"cancelTagged">) {
 export async function perform(run: Run, operation: Operation) {
   if ("bot" in operation) return onBot(run, operation, operation.bot % run.fleet.length);
   if ("task" in operation) {
-    const task = pickTask(run, operation.task);
+    const failed = operation.do === "retry" && operation.task < 10 && run.model.tasks.filter(hasFailed);
+    const task = failed ? fromEnd(failed, operation.task) : pickTask(run, operation.task);
     return task && onTask(run, operation, task);
   }
   if ("lease" in operation) {

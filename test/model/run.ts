@@ -70,7 +70,12 @@ export class Run {
   }
 
   private tick(server = this.server) {
-    return server.scheduler.pool(this.name).tick();
+    return server.scheduler.tick(this.name);
+  }
+
+  /** Waits for what an operation left behind it, without the tick that would cover up a missed wake-up. */
+  private async caughtUp() {
+    for (const { scheduler } of this.servers) await scheduler.gateway(this.name).leader?.upkeep.catchUp();
   }
 
   private async list(what: string) {
@@ -192,7 +197,7 @@ export class Run {
     const { model } = this;
     if (timersAreDue) fireDeadlines(model);
     const steps = [failFast(model), fireDeadlines(model), failFast(model)];
-    await (timersAreDue || steps[1] ? this.tick() : this.server.scheduler.pool(this.name).arbiter.settled());
+    await (timersAreDue || steps[1] ? this.tick() : this.caughtUp());
     await this.settleParkedPolls(steps.includes(true));
     dropStaleWants(model);
     if (++this.steps % COMPARE_EVERY === 0) await this.compare();

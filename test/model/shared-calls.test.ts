@@ -1,4 +1,4 @@
-// Operations that share a call to the engine must give what they would give one after another.
+// Operations that share a commit must give what they would give one after another.
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import * as dispatch from "../../src/pools/index.ts";
@@ -65,7 +65,7 @@ async function play(order: string, rounds: Round[], together: boolean) {
   return taken;
 }
 
-test.for(["fair", "fifo", "lifo"])("polls and releases that share a call keep a %s order", (order) =>
+test.for(["fair", "fifo", "lifo"])("polls and releases that share a commit keep a %s order", (order) =>
   fc.assert(
     fc.asyncProperty(fc.array(round, { minLength: 6, maxLength: 6 }), async (rounds) => {
       const alone = await play(order, rounds, false);
@@ -84,7 +84,7 @@ test("a task that joins a page just after its timer has fired still expires", as
   };
   await submit();
   muster.clock.nowMs += 10_000;
-  const [, , last] = await Promise.all([submit(), scheduler.pool("page").tick(), submit()]);
+  const [, , last] = await Promise.all([submit(), scheduler.tick("page"), submit()]);
   await muster.advance(10);
   expect((await muster.get(`/v1/tasks/${last}`)).body.state).toBe("expired");
 });

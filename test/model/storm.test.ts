@@ -1,5 +1,5 @@
-// The model takes one step at a time. Here many operations, some of them large, share each call to the
-// engine, so that they meet each other's unwritten changes and run out of budget. The audit is the judge.
+// The model takes one step at a time. Here many operations, some of them large, share each commit,
+// so that they meet each other's unwritten changes and outlast their slices. The audit is the judge.
 import fc from "fast-check";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -134,9 +134,17 @@ function storm(pool: string, fleet: Scenario["fleet"], scale: number) {
         return dispatch.patchPool(scheduler, pool, PoolPatch.parse(operation.patch));
       case "wait":
         muster.clock.nowMs += operation.secs * 1000;
-        return scheduler.pool(pool).tick();
+        return scheduler.tick(pool);
+      case "retry":
+        return dispatch.retryTask(scheduler, task, {
+          dependents: operation.dependents,
+          force: operation.force,
+        });
       default:
-        return dispatch.retryTask(scheduler, parseTaskId(ids[0] ?? "") ?? task, { dependents: true });
+        return dispatch.retryTask(scheduler, parseTaskId(ids[0] ?? "") ?? task, {
+          dependents: true,
+          force: false,
+        });
     }
   }
 
@@ -149,7 +157,7 @@ function storm(pool: string, fleet: Scenario["fleet"], scale: number) {
 }
 
 async function tick(pool: string) {
-  for (const scheduler of schedulers) await scheduler.pool(pool).tick();
+  for (const scheduler of schedulers) await scheduler.tick(pool);
 }
 
 async function weather({ settings, fleet, operations }: Scenario, scale: number) {

@@ -15,6 +15,7 @@ import {
   takesWork,
 } from "./eligibility.ts";
 import { cascade, lose, release, see } from "./life-cycle.ts";
+import { noteDeploy } from "./retry.ts";
 import { attemptOf, type Bot, type Pool, type Registration, stepOf, type Task, type Want } from "./state.ts";
 
 export interface Ask {
@@ -52,9 +53,11 @@ export function register(pool: Pool, name: string, said: Registration) {
   return bot;
 }
 
+/** A drained bot stays listed, so that its drain lasts. */
 export function forget(pool: Pool, bot: Bot, endAttempt: typeof lose | typeof release) {
   for (const task of pool.heldBy(bot)) endAttempt(pool, task);
-  pool.bots = pool.bots.filter((other) => other !== bot);
+  if (bot.drained) bot.live = false;
+  else pool.bots = pool.bots.filter((other) => other !== bot);
 }
 
 const shapeOf = (task: Task) => JSON.stringify([stepOf(task).dimensions, costOf(task), task.request.runsOn]);
@@ -146,6 +149,7 @@ function start(pool: Pool, bot: Bot, task: Task, { leaseSecs, claimId }: Ask, gr
   if (grant.attempt !== task.attempts.length) fail(`${task.id} is not on attempt ${grant.attempt}`);
   task.state = "running";
   if (task.holder) task.holder.started = true;
+  noteDeploy(pool, task);
   pool.served.push(task.request.owner);
   if (isFull(pool, bot)) pool.wants = pool.wants.filter((want) => want.bot !== bot);
 }

@@ -4,6 +4,7 @@ import { hasOtherBot, matchingBots } from "./eligibility.ts";
 import {
   attemptOf,
   type Bot,
+  hasFailed,
   isFinal,
   type Pool,
   type Report,
@@ -23,6 +24,7 @@ function enqueue(pool: Pool, task: Task, since = pool.now) {
 
 export function moveOn(pool: Pool, task: Task, reason: string) {
   if (task.step === (task.request.fallbacks?.length ?? 0)) return end(pool, task, "expired", reason);
+  if (isReusable(pool, task)) return end(pool, task, "succeeded", "reused");
   task.step++;
   enqueue(pool, task);
 }
@@ -50,18 +52,21 @@ export function submit(pool: Pool, requests: Request[], ids: string[]) {
     sendToFront(pool, task, front);
     task.dependencies = dependsOn.map(
       (name) =>
-        created.find((other) => other.request.alias === name) ?? pool.tasks.find(({ id }) => id === name)!,
+        created.find((other) => other.request.alias === name) ??
+        pool.latest(pool.tasks.find(({ id }) => id === name)!),
     );
     if (!concurrency) continue;
     task.holder = created.find((other) => other.holder?.concurrency.key === concurrency.key)?.holder;
     if (!task.holder) pool.holders.push((task.holder = { concurrency, tasks: [] }));
     task.holder.tasks.push(task);
+    if (concurrency.supersede !== "none") task.era = task.holder.tasks[0]!.arrival;
     for (const holder of earlierHolders.filter((earlier) => earlier.concurrency.key === concurrency.key)) {
       if (concurrency.supersede === "all" || (concurrency.supersede === "waiting" && !holder.started))
         for (const superseded of holder.tasks) cancel(pool, superseded, "superseded");
     }
   }
   pool.tasks.push(...created);
+  return created;
 }
 
 export function cancel(pool: Pool, task: Task, reason: string, force = false) {
@@ -125,7 +130,8 @@ export function finish(pool: Pool, lease: string, report: Report) {
     bot.errors = report === "bot_error" ? bot.errors + 1 : 0;
     if (bot.errors >= 3) bot.coolingUntil = pool.now + Math.min(10_000 * 2 ** (bot.errors - 3), 600_000);
   }
-  conclude(pool, task, pool.now >= timesOutAt(task) ? "timeout" : report);
+  const isCutShort = task.canceling && (attempt.toldToStop || report !== "succeeded");
+  conclude(pool, task, pool.now >= timesOutAt(task) ? "timeout" : isCutShort ? "canceled" : report);
   return true;
 }
 
@@ -145,45 +151,40 @@ export function release(pool: Pool, task: Task) {
   enqueue(pool, task, task.queuedAt! + pool.now - task.attempts.pop()!.startedAt);
 }
 
-function isReusable(pool: Pool, { request, queuedAt }: Task) {
-  const work = ({ reuse, dimensions, payload }: Request) => [reuse, dimensions, payload];
-  const isSameWork = (other: Task) => isDeepStrictEqual(work(other.request), work(request));
-  return request.reuse && queuedAt === undefined && pool.inState("succeeded").some(isSameWork);
+/** Whether a kept task really ran, and passed, with the needs and the payload of any of this one's steps. */
+function isReusable(pool: Pool, { request, attempts }: Task) {
+  const needs = [request, ...(request.fallbacks ?? [])].map(({ dimensions }) => dimensions);
+  const isSameWork = (other: Task) =>
+    other.request.reuse &&
+    other.reason !== "reused" &&
+    other.request.payload === request.payload &&
+    needs.some((each) => isDeepStrictEqual(each, stepOf(other).dimensions));
+  return request.reuse && attempts.length === 0 && pool.inState("succeeded").some(isSameWork);
 }
 
 /** Returns whether anything changed. */
 function unblock(pool: Pool, task: Task) {
   const { dependencies, holder, request } = task;
-  if (
-    request.runIf !== "ended" &&
-    dependencies.some((other) => isFinal(other) && other.state !== "succeeded")
-  )
+  if (request.runIf !== "ended" && dependencies.some(hasFailed))
     end(pool, task, "canceled", "dependency_failed");
   else if (!dependencies.every(isFinal) || task.readyAt > pool.now) return false;
   else if (task.awaitsKey && !holder!.admitted) return false;
-  else if (isReusable(pool, task)) end(pool, task, "succeeded", "reused");
+  else if (task.queuedAt === undefined && isReusable(pool, task)) end(pool, task, "succeeded", "reused");
   else if (!holder || holder.admitted) enqueue(pool, task);
-  else task.awaitsKey = holder.asked = true;
+  else task.awaitsKey = true;
   return true;
 }
 
+/** A key goes to its holders in the order that they came, whether or not they are ready. */
 function passKeyOn(pool: Pool) {
   pool.holders = pool.holders.filter((holder) => !holder.tasks.every(isFinal));
   const next = pool.holders.find((holder) => {
     const rivals = pool.holders.filter((other) => other.concurrency.key === holder.concurrency.key);
-    const inLine = rivals.filter((other) => !other.admitted);
-    const isFirst = holder === inLine.find((other, at) => other.asked && (at === 0 || !other.yields));
+    const isFirst = holder === rivals.find((other) => !other.admitted);
     return isFirst && rivals.filter((other) => other.admitted).length < holder.concurrency.limit;
   });
-  if (!next) return false;
-  const earliest = pool.holders.find(
-    ({ admitted, concurrency }) => !admitted && concurrency.key === next.concurrency.key,
-  );
-  const awaited = next.tasks.filter((task) => !isFinal(task)).flatMap((task) => task.dependencies);
-  if (next !== earliest && awaited.some((other) => !isFinal(other) && other.holder !== next))
-    next.yields = true;
-  else next.admitted = true;
-  return true;
+  if (next) next.admitted = true;
+  return next !== undefined;
 }
 
 /** Follows every consequence for dependents and for concurrency keys. */

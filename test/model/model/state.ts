@@ -49,8 +49,6 @@ export interface Attempt {
 export interface Holder {
   concurrency: NonNullable<Request["concurrency"]>;
   tasks: Task[];
-  asked?: boolean;
-  yields?: boolean;
   admitted?: boolean;
   started?: boolean;
 }
@@ -74,6 +72,10 @@ export interface Task {
   awaitsKey?: boolean;
   canceling?: string;
   justQueued?: boolean;
+  retryOf?: Task;
+  retriedAs?: Task;
+  /** Under a superseding key: when the request came that its first version was part of. */
+  era?: number;
   avoid?: {
     bot: string;
     until: number;
@@ -141,6 +143,8 @@ export class Pool {
   bots: Bot[] = [];
   holders: Holder[] = [];
   wants: Want[] = [];
+  /** By superseding key, the task of the newest request that started last. */
+  deployed: Record<string, Task> = {};
   /** The owner of each task that was started, in order. */
   served: (string | undefined)[] = [];
   totals: Record<string, number> = { succeeded: 0, failed: 0, canceled: 0, expired: 0 };
@@ -158,6 +162,11 @@ export class Pool {
     return this.inState("running").filter((task) => attemptOf(task).bot === bot);
   }
 
+  /** The latest version of a task's step. */
+  latest(task: Task): Task {
+    return task.retriedAs && this.tasks.includes(task.retriedAs) ? this.latest(task.retriedAs) : task;
+  }
+
   bot(name: string) {
     return this.bots.find((bot) => bot.name === name);
   }
@@ -165,6 +174,7 @@ export class Pool {
 
 export const attemptOf = (task: Task) => task.attempts.at(-1)!;
 export const isFinal = (task: Task) => task.endedAt !== undefined;
+export const hasFailed = (task: Task) => isFinal(task) && task.state !== "succeeded";
 export const isDraining = (bot: Bot) => bot.drained === true || bot.unhealthy !== undefined;
 
 /** The needs that a task is on now, with the defaults for its place in the list. */
