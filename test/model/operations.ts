@@ -224,14 +224,14 @@ const crowd = fc
     return [{ do: "submit", server: 0, drafts: apart, repeat: false }];
   });
 
-export const scenarios = (features: Features): fc.Arbitrary<Scenario> =>
+export const scenarios = (features: Features, [minLength, maxLength] = [60, 140]): fc.Arbitrary<Scenario> =>
   fc.record({
     settings: settings(features, 1),
     fleet: fc.array(registration(features), { minLength: 1, maxLength: 4, size: "max" }),
     operations: fc
       .tuple(
         features.crowded ? crowd : fc.constant([]),
-        fc.array(operation(features), { minLength: 60, maxLength: 140, size: "max" }),
+        fc.array(operation(features), { minLength, maxLength, size: "max" }),
       )
       .map((parts) => parts.flat()),
   });

@@ -1,7 +1,7 @@
-// One scenario's pool, on two real servers and in the model, kept in step.
+// One scenario's pool, on real servers and in the model, kept in step.
 import { deepStrictEqual, fail, strictEqual } from "node:assert";
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Muster, Reply, TestServer } from "../support/api.ts";
+import type { Clock } from "../../src/pools/index.ts";
+import type { Reply } from "../support/api.ts";
 import {
   acceptGrants,
   type Ask,
@@ -15,13 +15,25 @@ import { cascade, failFast, see } from "./model/life-cycle.ts";
 import { type Bot, isDraining, Pool, type Registration } from "./model/state.ts";
 import { fireDeadlines, nextDeadline } from "./model/time.ts";
 
+type Answer = Pick<Reply, "status" | "body">;
+
+/** A server behind HTTP, or one in the simulation. */
+export interface ModelServer {
+  name: string;
+  send(method: string, path: string, body?: unknown, options?: { signal: AbortSignal }): Promise<Answer>;
+  tick(pool: string): Promise<void>;
+  /** Waits for what an operation left behind it, without the tick that would cover up a missed wake-up. */
+  catchUp(pool: string): Promise<void> | undefined;
+  parkedPolls(): number;
+}
+
 interface ParkedPoll {
   bot: Bot;
   ask: Ask;
-  server: TestServer;
+  server: ModelServer;
   since: number;
   abort: AbortController;
-  reply: Promise<Reply | undefined>;
+  reply: Promise<Answer | undefined>;
 }
 
 const TELLING_FIELDS = "tasks id state lease controller finished accepted idle stop reason code".split(" ");
@@ -31,55 +43,58 @@ const LONGEST_WAIT_SECS = 300;
 const OUTAGE_MS = 60_000;
 const WAKE_UP_MS = 10_000;
 
+/** By the global timer, which the simulation replaces. */
+const sleep = (ms: number) => new Promise<undefined>((resolve) => setTimeout(resolve, ms, undefined).unref());
+
 export class Run {
   readonly model: Pool;
-  /** Each request that changed something, with its answer, for the report of a failure. */
-  readonly trace: string[] = [];
   /** Every lease given so far. */
   readonly leases: string[] = [];
   readonly parked = new Map<string, ParkedPoll>();
   readonly name: string;
   readonly fleet: Registration[];
-  readonly servers: TestServer[];
+  servers: ModelServer[];
   /** The server that the present operation goes to. */
-  server: TestServer;
+  server: ModelServer;
   private steps = 0;
-  private readonly clock: Muster["clock"];
+  private readonly clock: Clock;
+  /** Takes each request that changed something, with its answer, for the report of a failure. */
+  private readonly trace: (line: string) => void;
 
-  constructor(name: string, fleet: Registration[], muster: Muster, second: TestServer) {
+  constructor(
+    name: string,
+    fleet: Registration[],
+    servers: ModelServer[],
+    clock: Clock,
+    trace: Run["trace"],
+  ) {
     this.name = name;
     this.fleet = structuredClone(fleet);
-    this.servers = [muster, second];
-    this.server = muster;
-    this.clock = muster.clock;
-    this.model = new Pool(muster.clock.nowMs);
+    this.servers = servers;
+    this.server = servers[0]!;
+    this.clock = clock;
+    this.trace = trace;
+    this.model = new Pool(clock.nowMs);
   }
 
   private note(line: string) {
-    this.trace.push(
-      `${this.model.now / 1000} ${line.replace(/x{99,}/g, "x…").replaceAll(`${this.name}-`, "")}`,
-    );
+    this.trace(`${this.model.now / 1000} ${line.replace(/x{99,}/g, "x…").replaceAll(`${this.name}-`, "")}`);
   }
 
   async send(method: string, path: string, body: unknown, ...expected: number[]) {
     const reply = await this.server.send(method, path, body);
     const answer = JSON.stringify(reply.body, TELLING_FIELDS);
-    this.note(`#${this.servers.indexOf(this.server)} ${method} ${path} ${JSON.stringify(body)} → ${answer}`);
+    this.note(`${this.server.name} ${method} ${path} ${JSON.stringify(body)} → ${answer}`);
     if (!expected.includes(reply.status)) fail(`${method} ${path} answered ${reply.status}, not ${expected}`);
     return reply;
   }
 
   private tick(server = this.server) {
-    return server.scheduler.tick(this.name);
-  }
-
-  /** Waits for what an operation left behind it, without the tick that would cover up a missed wake-up. */
-  private async caughtUp() {
-    for (const { scheduler } of this.servers) await scheduler.gateway(this.name).leader?.upkeep.catchUp();
+    return server.tick(this.name);
   }
 
   private async list(what: string) {
-    return (await this.server.get(`/v1/${what}?pool=${this.name}&limit=1000`)).body.items;
+    return (await this.server.send("GET", `/v1/${what}?pool=${this.name}&limit=1000`)).body.items;
   }
 
   /** A poll that finds nothing asks once more if tasks were about to move on, and parked polls may come between. */
@@ -110,17 +125,17 @@ export class Run {
     for (const { bot, ask } of this.parked.values()) optionsFor(this.model, bot, ask);
   }
 
-  private parkedOn(server: TestServer) {
+  private parkedOn(server: ModelServer) {
     return [...this.parked.values()].filter((poll) => poll.server === server).length;
   }
 
   async park(bot: Bot, ask: Ask, body: object) {
     const { server } = this;
     const abort = new AbortController();
-    this.note(`#${this.servers.indexOf(server)} parks ${JSON.stringify(body)}`);
+    this.note(`${server.name} parks ${JSON.stringify(body)}`);
     let isAnswered = false;
     const reply = server
-      .post("/v1/poll", { ...body, waitSecs: LONGEST_WAIT_SECS }, { signal: abort.signal })
+      .send("POST", "/v1/poll", { ...body, waitSecs: LONGEST_WAIT_SECS }, { signal: abort.signal })
       .catch(() => undefined)
       .finally(() => (isAnswered = true));
     bot.parked = true;
@@ -135,7 +150,7 @@ export class Run {
   /** Waits for the reply to a parked poll. */
   async answerTo(name: string) {
     const poll = this.parked.get(name) ?? fail(`${name} was given a task without a poll`);
-    const reply = await Promise.race([poll.reply, sleep(WAKE_UP_MS, undefined, { ref: false })]);
+    const reply = await Promise.race([poll.reply, sleep(WAKE_UP_MS)]);
     this.note(`${name} is answered ${JSON.stringify(reply?.body, TELLING_FIELDS)}`);
     strictEqual(reply?.status, 200, `the parked poll of ${name} got no answer`);
     this.unpark(poll);
@@ -154,7 +169,7 @@ export class Run {
     this.note(`${name} hangs up`);
     poll.abort.abort();
     this.unpark(poll);
-    while (poll.server.scheduler.parkedPolls > this.parkedOn(poll.server)) await sleep(1);
+    while (poll.server.parkedPolls() > this.parkedOn(poll.server)) await sleep(1);
     await this.tick(poll.server);
   }
 
@@ -197,7 +212,9 @@ export class Run {
     const { model } = this;
     if (timersAreDue) fireDeadlines(model);
     const steps = [failFast(model), fireDeadlines(model), failFast(model)];
-    await (timersAreDue || steps[1] ? this.tick() : this.caughtUp());
+    await (timersAreDue || steps[1]
+      ? this.tick()
+      : Promise.all(this.servers.map((server) => server.catchUp(this.name))));
     await this.settleParkedPolls(steps.includes(true));
     dropStaleWants(model);
     if (++this.steps % COMPARE_EVERY === 0) await this.compare();

@@ -9,6 +9,7 @@ import {
   isAtMaxRunning,
   isFull,
   matches,
+  matchingBots,
   hasOtherBot,
   queuedInOrder,
   shortBudgets,
@@ -40,6 +41,7 @@ export function register(pool: Pool, name: string, said: Registration) {
       live: true,
       seenAt: 0,
       errors: 0,
+      failures: 0,
       coolingUntil: 0,
       oldSessions: [],
     });
@@ -92,9 +94,11 @@ const mayAllBeHeld = (bots: Bot[], wants: Want[]) =>
 
 function isWithheld(pool: Pool, bot: Bot, task: Task) {
   const { avoid } = task;
-  if (avoid?.bot !== bot.name || avoid.until <= pool.now) return "no";
+  // A bot whose tasks keep failing may be held back, while there is another.
+  const isSuspect = bot.failures >= 5 && matchingBots(pool, task).some((other) => other !== bot);
+  if (avoid?.bot !== bot.name || avoid.until <= pool.now) return isSuspect ? "maybe" : "no";
   if (avoid.aloneAt === undefined) return "yes";
-  return hasOtherBot(pool, task) ? "maybe" : "no";
+  return isSuspect || hasOtherBot(pool, task) ? "maybe" : "no";
 }
 
 /** It takes a moment to find that no other bot could take a retry. */

@@ -132,6 +132,8 @@ export function finish(pool: Pool, lease: string, report: Report) {
   }
   const isCutShort = task.canceling && (attempt.toldToStop || report !== "succeeded");
   conclude(pool, task, pool.now >= timesOutAt(task) ? "timeout" : isCutShort ? "canceled" : report);
+  if (bot && attempt.outcome === "failed") bot.failures++;
+  if (bot && attempt.outcome === "succeeded") bot.failures = 0;
   return true;
 }
 

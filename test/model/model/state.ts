@@ -100,6 +100,8 @@ export interface Bot extends Registration {
   parked?: boolean;
   drained?: boolean;
   errors: number;
+  /** How many of its tasks have failed since one passed. */
+  failures: number;
   coolingUntil: number;
   oldSessions: string[];
 }
