@@ -23,6 +23,7 @@ services:
     environment:
       MUSTER_REDIS: redis://redis
       MUSTER_ADMIN_TOKEN: ${MUSTER_ADMIN_TOKEN:?set it to a long random string}
+    volumes: [server-data:/data]
     ports: ["127.0.0.1:8470:8470"]
     networks: [store, fleet]
     stop_grace_period: 30s
@@ -53,3 +54,4 @@ networks:
 
 volumes:
   redis-data:
+  server-data:

@@ -8,10 +8,12 @@ const mayImport = {
   core: ["protocol"],
   store: ["protocol", "core"],
   pools: ["protocol", "core", "store"],
-  server: ["protocol", "core", "pools", "store"],
+  tree: ["protocol", "client"],
+  files: ["protocol", "store", "tree"],
+  server: ["protocol", "files", "tree", "core", "pools", "store"],
   client: ["protocol"],
-  bot: ["protocol", "client"],
-  cli: ["protocol", "client", "bot", "server", "store"],
+  bot: ["protocol", "client", "tree"],
+  cli: ["protocol", "client", "tree", "bot", "server", "store", "files"],
   dashboard: ["protocol", "client"],
 };
 

@@ -8,6 +8,7 @@ import { findRedisProgram } from "../src/store/redis-program.ts";
 import { bulk } from "./suites/bulk.ts";
 import { commands } from "./suites/commands.ts";
 import { depth } from "./suites/depth.ts";
+import { files } from "./suites/files.ts";
 import { insight } from "./suites/insight.ts";
 import { latency } from "./suites/latency.ts";
 import { memory } from "./suites/memory.ts";
@@ -26,7 +27,7 @@ import {
 } from "./support/figures.ts";
 import { longestCalls } from "./support/systems.ts";
 
-const USUAL = { throughput, latency, memory, depth, shapes, parked, insight, bulk, commands };
+const USUAL = { throughput, latency, memory, depth, shapes, parked, insight, bulk, commands, files };
 const SUITES = { ...USUAL, wide };
 
 function printSetting(): void {

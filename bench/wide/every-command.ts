@@ -90,7 +90,8 @@ export async function everyCommand(probe: Probe, { finished, queued }: Subjects)
     "pool default paused=false",
   ])
     await timeCommand(probe, line);
-  for (const name of ["tasks", "logs", "wait", "retry"]) await timeCommand(probe, `${name} ID`, [finished]);
+  for (const name of ["tasks", "logs", "files", "wait", "retry"])
+    await timeCommand(probe, `${name} ID`, [finished]);
   await timeCommand(probe, "explain ID", [queued]);
   await work(probe);
   await tokens(probe);

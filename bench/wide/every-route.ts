@@ -6,6 +6,7 @@ import { enlist } from "../support/pools.ts";
 import { OVERLAPPING, taskJson } from "../support/shapes.ts";
 import { Workload } from "../support/workload.ts";
 import { checkAllTimed } from "./coverage.ts";
+import { fileRoutes } from "./file-routes.ts";
 import type { Probe } from "./probe.ts";
 
 const task = JSON.parse(taskJson(OVERLAPPING, 0));
@@ -124,6 +125,7 @@ export async function everyRoute(probe: Probe, tasks: number, bots: number): Pro
   const [finished] = await lifeOfTask(probe);
   await searches(probe, queue);
   await streamsAndPages(probe);
+  await fileRoutes(probe);
   await administration(probe);
   checkAllTimed(probe, Object.keys(ACCESS));
   return { finished: finished!, queued, queue };

@@ -1,21 +1,27 @@
+import manifest from "../../package.json" with { type: "json" };
 import type { MusterClient } from "../client/client.ts";
 import { MusterError } from "../client/error.ts";
-import { work, type WorkOptions } from "../client/worker.ts";
+import { type Description, work, type WorkOptions } from "../client/worker.ts";
 import type { LeasedTask } from "../protocol/index.ts";
 import { Guard } from "./guard.ts";
 import { Health } from "./health.ts";
 import { Namesakes, REPLACED_SIGNAL } from "./namesakes.ts";
 import { removeTaskDirectory } from "./remove-directory.ts";
 import { runTask } from "./run-task.ts";
+import { BotStorage } from "./storage.ts";
 import { makeTaskDirectory } from "./task-directory.ts";
 
-export interface BotOptions extends Omit<WorkOptions, "health"> {
+export interface BotOptions extends Omit<WorkOptions, "health" | "describe"> {
   /** Where the tasks' directories are made. */
   workDir: string;
   /** The time between SIGTERM and SIGKILL. */
   graceSecs: number;
   /** With less room in the work directory, the bot is unhealthy. */
   minFreeBytes?: number;
+  /** With less room there, caches and fetched files go. */
+  keepFreeBytes?: number;
+  /** Whether a task could read the server's admin token. Asked before each poll. */
+  exposesAdminToken?(): Promise<boolean>;
   /** A shell command. While it fails, the bot is unhealthy. */
   healthCommand?: string;
   onTaskStart?(task: LeasedTask): void;
@@ -42,6 +48,19 @@ async function checkWorkDir(workDir: string): Promise<void> {
     if (cause.code === "ENOSPC") return;
     throw new Error(`Cannot make directories in ${workDir} (${cause.message}).`, { cause });
   });
+}
+
+async function describeBot(
+  { dimensions, exposesAdminToken }: BotOptions,
+  storage: BotStorage,
+): Promise<Description> {
+  const cache = [...new Set([dimensions?.cache ?? [], storage.cacheNames()].flat())];
+  return {
+    dimensions: cache.length > 0 ? { ...dimensions, cache } : dimensions,
+    handles: ["secrets", "files"],
+    version: manifest.version,
+    adminOnly: (await exposesAdminToken?.()) || undefined,
+  };
 }
 
 async function takeOverName(
@@ -76,15 +95,20 @@ export async function runBot(client: MusterClient, options: BotOptions): Promise
 
   const namesakes = new Namesakes(client.url, options.pool, options.bot);
   const guard = new Guard(options.workDir, namesakes.guardEnv);
+  const storage = new BotStorage(namesakes.identity, options);
   const setting = {
     ...options,
+    client,
+    storage,
     guard,
     env: { ...commandEnvironment(options.bot, client.url), ...namesakes.taskEnv },
   };
   const health = new Health({ ...setting, signal: leaving });
+  const checkHealth = (): Promise<string | undefined> => storage.trim().then(health.check);
+  const describe = (): Promise<Description> => describeBot(options, storage);
   try {
     await takeOverName(client, { ...options, namesakes, guard, signal: leaving });
-    await work(client, { ...options, signal: stop, health: health.check }, (task, context) => {
+    await work(client, { ...options, signal: stop, health: checkHealth, describe }, (task, context) => {
       options.onTaskStart?.(task);
       return runTask(task, context, setting).finally(() => health.forgetVerdict());
     });

@@ -14,6 +14,8 @@ const CHECK_EVERY_MS = 100;
 
 /** The other starts on this machine of one bot of one pool and server. */
 export class Namesakes {
+  /** The same for each start. */
+  readonly identity: string;
   /** For the bot's guard, which lives until the bot's work has ended, even if the bot is killed. */
   readonly guardEnv: NodeJS.ProcessEnv;
   /** For the bot's commands. */
@@ -23,8 +25,8 @@ export class Namesakes {
 
   constructor(url: string, pool: string | null | undefined, bot: string) {
     const server = url.replace(/\/\/(127\.0\.0\.1|\[::1\])(?=[:/]|$)/, "//localhost");
-    const identity = JSON.stringify([server, normalizeName(pool ?? DEFAULT_POOL), normalizeName(bot)]);
-    const digest = createHash("sha256").update(identity).digest("hex").slice(0, 24);
+    this.identity = JSON.stringify([server, normalizeName(pool ?? DEFAULT_POOL), normalizeName(bot)]);
+    const digest = createHash("sha256").update(this.identity).digest("hex").slice(0, 24);
     this.#guardMarker = `MUSTER_GUARD_${digest}`;
     this.#taskMarker = `MUSTER_TREE_${digest}`;
     this.guardEnv = { [this.#guardMarker]: "1", [this.#markerOfBot(process.pid)]: "1" };

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { asWritten } from "../client/json.ts";
 import { digitsOf } from "../protocol/digits.ts";
+import { parseDuration } from "../protocol/duration.ts";
 
 /** A week, which is well inside what a timer can count. */
 const MAX_IDLE_TIMEOUT_SECS = 7 * 86_400;
@@ -11,6 +12,8 @@ const text = z
   .refine((value) => !value.includes("\0"), "must not hold a NUL character");
 
 const asNumber = (value: unknown): unknown => (digitsOf(value) ? Number(digitsOf(value)) : value);
+const asSecs = (value: unknown): unknown =>
+  typeof value === "string" ? (parseDuration(digitsOf(value) ?? value) ?? asNumber(value)) : value;
 
 const commandPayload = z.strictObject({
   command: z
@@ -21,7 +24,7 @@ const commandPayload = z.strictObject({
     .refine((command) => (typeof command === "string" ? command : command[0])?.trim(), "must not be empty"),
   env: z.record(z.string().regex(/^[^=\0]+$/), text).nullish(),
   cwd: text.nullish(),
-  idleTimeoutSecs: z.preprocess(asNumber, z.number().positive().max(MAX_IDLE_TIMEOUT_SECS).nullish()),
+  idleTimeoutSecs: z.preprocess(asSecs, z.number().positive().max(MAX_IDLE_TIMEOUT_SECS).nullish()),
   botErrorExitCodes: z.array(z.preprocess(asNumber, z.int().min(1).max(255))).nullish(),
 });
 

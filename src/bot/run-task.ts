@@ -1,4 +1,5 @@
 import type { TaskContext, TaskReport } from "../client/attempt.ts";
+import type { MusterClient } from "../client/client.ts";
 import type { LeasedTask } from "../protocol/index.ts";
 import type { Guard } from "./guard.ts";
 import { diskFault } from "./health.ts";
@@ -6,9 +7,15 @@ import { Masker, Secrets, secretValues } from "./masker.ts";
 import { CannotRun, type CommandPayload, parsePayload } from "./payload.ts";
 import { removeTaskDirectory } from "./remove-directory.ts";
 import { type CommandResult, runCommand } from "./run-command.ts";
+import type { BotStorage } from "./storage.ts";
 import { makeTaskDirectory } from "./task-directory.ts";
+import { TaskFiles } from "./task-files.ts";
+import { checkCwd } from "./task-inputs.ts";
+import { WholeLog } from "./whole-log.ts";
 
 export interface TaskSetting {
+  client: MusterClient;
+  storage: BotStorage;
   workDir: string;
   /** What every command of this bot gets. */
   env: NodeJS.ProcessEnv;
@@ -19,19 +26,32 @@ export interface TaskSetting {
 
 type CommandReport = TaskReport & { result: CommandResult };
 
-const reportOf = (thrown: unknown): CommandReport => ({
+const reportOf = (
+  thrown: unknown,
+  ended: CommandResult = { exitCode: null, signal: null },
+): CommandReport => ({
   outcome: thrown instanceof CannotRun ? "failed" : "bot_error",
-  result: { exitCode: null, signal: null, error: (thrown as Error).message },
+  result: { ...ended, error: (thrown as Error).message },
 });
 
+/** A failure around the command comes with its outcome. The command's own ending is for `judge`. */
 async function runInOwnDirectory(
+  task: LeasedTask,
   payload: CommandPayload,
-  setting: TaskSetting & TaskContext,
-): Promise<CommandResult> {
+  setting: TaskSetting & { signal: AbortSignal; output: Masker; log: WholeLog },
+): Promise<CommandReport | { result: CommandResult; files: string | undefined }> {
+  const { write } = setting.output;
   const directory = await makeTaskDirectory(setting.workDir);
   const dismissGuard = setting.guard.watchDirectory(directory);
+  let result: CommandResult | undefined;
   try {
-    return await runCommand(payload, { ...setting, directory });
+    const files = new TaskFiles(task, directory, { ...setting, write });
+    await files.prepare();
+    result = await runCommand(payload, { ...setting, directory, write });
+    setting.output.end();
+    return { result, files: await files.keep(result) };
+  } catch (thrown) {
+    return reportOf(thrown, result);
   } finally {
     await removeTaskDirectory(directory).catch((error: Error) => setting.onWarning?.(error.message));
     dismissGuard();
@@ -56,16 +76,26 @@ export async function runTask(
   context: TaskContext,
   setting: TaskSetting,
 ): Promise<TaskReport> {
-  const values = secretValues(process.env);
+  const values = [...secretValues(process.env), ...Object.values(task.secrets ?? {})];
+  const log = new WholeLog(setting.workDir, setting.guard);
   let output: Masker | undefined;
   let report: CommandReport;
   try {
     const payload = parsePayload(task.payload);
+    checkCwd(task, payload.cwd ?? ".");
     values.push(...secretValues(payload.env ?? {}));
-    output = new Masker(new Secrets(values), context.write);
+    payload.env = { ...payload.env, ...task.secrets };
+    output = new Masker(new Secrets(values), (bytes) => (context.write(bytes), log.write(bytes)));
     const env = { ...setting.env, MUSTER_TASK_ID: task.id, MUSTER_ATTEMPT: String(task.attempt) };
-    const result = await runInOwnDirectory(payload, { ...setting, ...context, env, write: output.write });
-    report = judge(result, payload, setting.workDir);
+    const ended = await runInOwnDirectory(task, payload, {
+      ...setting,
+      signal: context.signal,
+      env,
+      output,
+      log,
+    }).finally(() => log.remove());
+    report =
+      "outcome" in ended ? ended : { ...judge(ended.result, payload, setting.workDir), files: ended.files };
   } catch (thrown) {
     report = reportOf(thrown);
   }

@@ -17,13 +17,16 @@ function readIfPossible(file: string): string | undefined {
   }
 }
 
+/** The admin token in this user's data directory, and the address of its server while that runs. */
+export function readDataDir(): { url?: string; token?: string } {
+  const dataDir = (process.env.MUSTER_DATA_DIR || "~/.muster").replace(/^~(?=\/|$)/, homedir());
+  return { url: readIfPossible(join(dataDir, "url")), token: readIfPossible(join(dataDir, "token")) };
+}
+
 /** The address and admin token of the server that uses this user's data directory. */
 export function findLocalServer(): { url?: string; token?: string } {
-  const dataDir = (process.env.MUSTER_DATA_DIR || "~/.muster").replace(/^~(?=\/|$)/, homedir());
-  return {
-    url: readIfPossible(join(dataDir, "url")),
-    token: process.env.MUSTER_ADMIN_TOKEN?.trim() || readIfPossible(join(dataDir, "token")),
-  };
+  const { url, token } = readDataDir();
+  return { url, token: process.env.MUSTER_ADMIN_TOKEN?.trim() || token };
 }
 
 /** Linking a finished file into place gives servers that start together the same, whole token. */

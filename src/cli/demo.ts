@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { destination, pino } from "pino";
 import { connect } from "../client/connect.ts";
 import { sleep } from "../client/retry.ts";
+import { FolderStore } from "../files/folder-store.ts";
 import { type RunningServer, startServer } from "../server/start.ts";
 import { connectRedis } from "../store/connection.ts";
 import { startPrivateRedis } from "../store/private-redis.ts";
@@ -82,6 +83,7 @@ export async function demo({ port }: { port: number }): Promise<void> {
       adminToken: token,
       log,
       clock,
+      files: { objects: new FolderStore(join(dataDir, "files")) },
     });
     cleanUps.unshift(() => server.close());
 

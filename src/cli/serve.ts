@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { createSecureContext } from "node:tls";
 import { destination, pino } from "pino";
+import { openStore } from "../files/open-store.ts";
 import { startServer } from "../server/start.ts";
 import { connectRedis } from "../store/connection.ts";
 import { startPrivateRedis } from "../store/private-redis.ts";
@@ -13,6 +15,8 @@ export interface ServeOptions {
   redis?: string;
   prefix: string;
   dataDir: string;
+  files?: string;
+  filesMax?: number;
   minReplicas?: number;
   allowVolatileRedis: boolean;
   tlsCert?: string;
@@ -77,6 +81,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   const cleanUps: (() => unknown)[] = [];
 
   try {
+    const objects = await openStore(options.files ?? join(dataDir, "files"));
+    cleanUps.push(() => objects.close());
+    const files = { objects, maxBytes: options.filesMax, isOnlyServer: !options.redis && !options.files };
+
     let redisUrl = options.redis;
     if (!redisUrl) {
       const privateRedis = await startPrivateRedis({ dataDir, log });
@@ -86,9 +94,16 @@ export async function serve(options: ServeOptions): Promise<void> {
     const redis = await connectRedis({ url: redisUrl, prefix, minReplicas, allowVolatile, log });
     cleanUps.push(() => redis.close());
 
-    const server = await startServer({ port, host, redis, prefix, adminToken: admin.token, log, tls }).catch(
-      (error) => explainListenFailure(error, options),
-    );
+    const server = await startServer({
+      port,
+      host,
+      redis,
+      prefix,
+      adminToken: admin.token,
+      log,
+      tls,
+      files,
+    }).catch((error) => explainListenFailure(error, options));
     cleanUps.push(() => server.close());
 
     const localUrl = server.url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:");

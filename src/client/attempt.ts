@@ -17,6 +17,8 @@ export interface TaskContext {
 export interface TaskReport {
   outcome: Outcome;
   result?: unknown;
+  /** The hash of an uploaded manifest: the files that the attempt leaves. */
+  files?: string;
 }
 
 /** Returning nothing is a success, and throwing is a failure. */
@@ -31,15 +33,16 @@ async function callHandler(
   context: TaskContext,
 ): Promise<TaskReport> {
   try {
-    const { outcome, result } = (await handler(task, context)) ?? { outcome: "succeeded" };
+    const { outcome, result, files } = (await handler(task, context)) ?? { outcome: "succeeded" };
     if (!["succeeded", "failed", "bot_error"].includes(outcome)) {
       throw new Error("A handler returns nothing, or {outcome, result} with succeeded, failed or bot_error.");
     }
     // A result that cannot be sent must not take the outcome down with it.
     const bytes = new TextEncoder().encode(stringifyJson(result)).length;
-    if (bytes <= LIMITS.payloadBytes) return { outcome, result };
+    if (bytes <= LIMITS.payloadBytes) return { outcome, result, files };
     return {
       outcome,
+      files,
       result: { error: `A result of ${bytes} bytes was dropped: the limit is ${LIMITS.payloadBytes}.` },
     };
   } catch (error) {

@@ -3,7 +3,15 @@ import { bearer, JobCredentials } from "./credentials.ts";
 import { hasCode, MusterError, unexpectedReply, unreachable } from "./error.ts";
 import type { JobToken } from "./job-token.ts";
 import { parseJson, stringifyJson } from "./json.ts";
-import { askedPauseSecs, isPassing, readRetryAfter, retryDelayMs, sleep, wasNotApplied } from "./retry.ts";
+import {
+  askedPauseSecs,
+  isPassing,
+  longestRetrySecs,
+  readRetryAfter,
+  retryDelayMs,
+  sleep,
+  wasNotApplied,
+} from "./retry.ts";
 import { fetchTransport, type HttpReply, type Transport } from "./transport.ts";
 
 /** A failure this short, such as one server of several restarting, is not worth a word. */
@@ -128,7 +136,10 @@ export class Connection {
         if (!isPassing(error)) throw error;
         mayBeApplied ||= authorization !== undefined && !wasNotApplied(error);
         firstFailureAt ??= performance.now();
-        const leftMs = firstFailureAt + this.#retrySecs(call) * 1000 - performance.now();
+        const leftMs =
+          firstFailureAt +
+          Math.min(this.#retrySecs(call), longestRetrySecs(error)) * 1000 -
+          performance.now();
         const askedMs = Math.min(askedPauseSecs(failures, error), call.longestPauseSecs ?? 300) * 1000;
         if (leftMs <= askedMs || (call.once && mayBeApplied)) throw error;
         if (performance.now() - firstFailureAt > BLIP_MS || askedMs > BLIP_MS) this.#noteOutage(error);

@@ -1,6 +1,7 @@
 import type * as Api from "../protocol/index.ts";
 import { AccessClient } from "./access-client.ts";
 import { type Call, type CallOptions, type Connection, readBytes, segment } from "./connection.ts";
+import type { HttpReply } from "./transport.ts";
 
 type InPool = { pool?: string };
 
@@ -14,6 +15,15 @@ const manifestCall = (manifest: string, action: string, query: InPool, options?:
   query,
   waitSecs: TRANSFER_SECS,
 });
+
+async function readInto(into: Uint8Array, { body }: HttpReply): Promise<Uint8Array> {
+  let length = 0;
+  for await (const bytes of body) {
+    into.set(bytes, length);
+    length += bytes.length;
+  }
+  return into.subarray(0, length);
+}
 
 /** The client's methods for files. Moving a whole tree needs a file system, so that is apart from the client. */
 export class FileClient extends AccessClient {
@@ -51,12 +61,14 @@ export class FileClient extends AccessClient {
     return this.#connection.json({ ...manifestCall(manifest, "upload", query, options), bytes: pack });
   }
 
+  /** `into` is 4 MiB of memory for the pack, which spares finding some. */
   downloadChunks(
     manifest: string,
     json: Api.DownloadInput,
     query: InPool = {},
-    options?: CallOptions,
+    { into, ...options }: CallOptions & { into?: Uint8Array } = {},
   ): Promise<Uint8Array> {
-    return this.#connection.send({ ...manifestCall(manifest, "download", query, options), json }, readBytes);
+    const call = { ...manifestCall(manifest, "download", query, options), json };
+    return this.#connection.send(call, (reply) => (into ? readInto(into, reply) : readBytes(reply)));
   }
 }

@@ -24,6 +24,10 @@ export const isPassing = (error: unknown): error is MusterError =>
   (error.status >= 500 || [0, 408, 429].includes(error.status)) &&
   !["pool_full", "files_full"].includes(error.code);
 
+/** A server with the wrong store of files stays so, but behind a balancer a repeat may reach another. */
+export const longestRetrySecs = ({ code }: MusterError): number =>
+  code === "files_unavailable" ? 30 : Infinity;
+
 /** Whether the request is known to have had no effect. */
 export const wasNotApplied = (error: MusterError): boolean =>
   error.status === 429 ||

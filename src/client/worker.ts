@@ -16,8 +16,19 @@ const UNHEALTHY_WAIT_SECS = 2;
 
 type Identity = Pick<
   PollInput,
-  "bot" | "pool" | "dimensions" | "capacity" | "onlyFor" | "role" | "queue" | "leaseSecs"
+  | "bot"
+  | "pool"
+  | "dimensions"
+  | "capacity"
+  | "onlyFor"
+  | "role"
+  | "queue"
+  | "leaseSecs"
+  | "handles"
+  | "version"
 >;
+
+export type Description = Pick<PollInput, "dimensions" | "handles" | "version" | "adminOnly">;
 
 export interface WorkOptions extends Identity {
   /** Take one task, then leave. */
@@ -28,6 +39,8 @@ export interface WorkOptions extends Identity {
   signal?: AbortSignal;
   /** Asked before each poll and each task. While it gives a reason or throws, the bot takes no work. */
   health?(): Promise<string | undefined> | string | undefined;
+  /** Asked before each poll, for what may change while the bot runs. */
+  describe?(): Promise<Description> | Description;
   /** Called when the server first accepts this bot. */
   onReady?(): void;
   onTaskEnd?(task: LeasedTask, end: AttemptEnd): void;
@@ -53,11 +66,24 @@ class Worker {
   #stopping = false;
   #registered = false;
   #unhealthy: string | undefined;
+  /** The poll that is out, if any: what it said of the bot, and how to give it up. */
+  #parked: { description: string; abort(): void } | undefined;
   /** Set while the loop waits for room, which is when no poll is out. */
   #wake: (() => void) | undefined;
 
   constructor(client: MusterClient, options: WorkOptions, handler: TaskHandler) {
-    const { bot, pool, dimensions, capacity, onlyFor, role, queue, leaseSecs = 30 } = options;
+    const {
+      bot,
+      pool,
+      dimensions,
+      capacity,
+      onlyFor,
+      role,
+      queue,
+      handles,
+      version,
+      leaseSecs = 30,
+    } = options;
     this.#client = client;
     this.#options = options;
     this.#handler = handler;
@@ -69,6 +95,8 @@ class Worker {
       onlyFor,
       role,
       queue,
+      handles,
+      version,
       leaseSecs,
       session: randomId(),
     };
@@ -145,16 +173,25 @@ class Worker {
 
   /** Returns no tasks if the signal cuts it short. */
   async #poll(request: Partial<PollInput>, signal: AbortSignal): Promise<LeasedTask[]> {
+    const description = this.#options.describe && (await this.#options.describe());
     // Taken out, so that a slow health check does not send them a second time.
     const finished = this.#reports.splice(0);
+    const cutShort = new AbortController();
+    const abort = (): void => cutShort.abort();
+    const stopListening = onAbort(signal, abort);
+    if (signal.aborted) abort();
+    if (description) this.#parked = { description: JSON.stringify(description), abort };
     let reply: PollReply;
     try {
-      const poll = { ...this.#identity, ...request, claimId: this.#claimId, finished };
-      reply = await this.#client.poll(poll, { signal, retrySecs: Infinity });
+      const poll = { ...this.#identity, ...description, ...request, claimId: this.#claimId, finished };
+      reply = await this.#client.poll(poll, { signal: cutShort.signal, retrySecs: Infinity });
     } catch (error) {
       this.#reports.push(...finished);
-      if (signal.aborted) return [];
+      if (cutShort.signal.aborted) return [];
       throw error;
+    } finally {
+      this.#parked = undefined;
+      stopListening();
     }
     this.#claimId = randomId();
     for (const { accepted, code } of reply.finished)
@@ -187,12 +224,16 @@ class Worker {
 
   async #settle(attempt: Attempt, end: AttemptEnd): Promise<void> {
     const { task } = attempt;
-    const report = { lease: task.lease, outcome: end.outcome, result: end.result };
+    const report = { lease: task.lease, outcome: end.outcome, result: end.result, files: end.files };
+    // A task may leave a cache, which the next one should be able to count on.
+    const description = this.#parked && JSON.stringify(await this.#options.describe!());
+    const outdated = this.#parked && this.#parked.description !== description ? this.#parked : undefined;
     this.#running.delete(attempt);
     this.#options.onTaskEnd?.(task, end);
     const pollIsNext =
-      this.#wake && !this.#draining.signal.aborted && this.#reports.length < REPORTS_PER_POLL;
+      (this.#wake ?? outdated) && !this.#draining.signal.aborted && this.#reports.length < REPORTS_PER_POLL;
     this.#wake?.();
+    if (pollIsNext) outdated?.abort();
     if (end.stopped === "released") return this.#release(task);
     // The server might take it as a late result, when it only tells of work cut short.
     if (end.stopped === "lease_lost") return;

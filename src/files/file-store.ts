@@ -6,7 +6,7 @@ import { showCount } from "../protocol/invalid.ts";
 import { Problem } from "../protocol/problem.ts";
 import type { FileCatalog, Usage } from "../store/file-catalog.ts";
 import { BadTree, type Entry } from "../tree/entry.ts";
-import { BadPack, bytesIn, inPacks, isIntact, layOutPack, readHeader } from "../tree/pack.ts";
+import { BadPack, bytesIn, inPacks, isIntact, readHeader } from "../tree/pack.ts";
 import { Collection } from "./collector.ts";
 import { hashesIn, Manifests, missingContent, type StoredManifest } from "./manifests.ts";
 import type { ObjectStore } from "./object-store.ts";
@@ -110,13 +110,8 @@ export class FileStore {
 
       const [batch = []] = inPacks(locations);
       await makeRoom(bytesIn(batch));
-      const { pack, offsets } = layOutPack(batch);
-      const unfilled = new Map(batch.map(({ hash }, at) => [hash, offsets[at]!]));
-      await packs.read([...unfilled.keys()], verify, (hash, bytes) => {
-        bytes.copy(pack, unfilled.get(hash));
-        unfilled.delete(hash);
-      });
-      if (unfilled.size > 0) throw filesMissing(manifest);
+      const pack = await packs.asPack(batch, verify);
+      if (!pack) throw filesMissing(manifest);
       return pack;
     });
   }
@@ -236,7 +231,7 @@ export class FileStore {
       if (code === "ENOSPC" || code === "EDQUOT")
         throw new Problem("files_full", "The disk of the store of files is full.");
       throw new Problem(
-        "store_unavailable",
+        "files_unavailable",
         "The store of files failed, and the server's log says why: try again.",
       );
     }

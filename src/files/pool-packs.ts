@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import type { FileCatalog } from "../store/file-catalog.ts";
 import { ChunkIndex, type Location } from "../tree/chunk-index.ts";
 import { Pace } from "../tree/pace.ts";
-import { hashOf, headerBytes, layOutPack, type PackedChunk, readHeader } from "../tree/pack.ts";
+import { bytesIn, hashOf, headerBytes, layOutPack, type PackedChunk, readHeader } from "../tree/pack.ts";
 import type { ObjectStore } from "./object-store.ts";
 
 export const READS_AT_ONCE = 8;
@@ -83,6 +83,24 @@ export class PoolPacks {
       };
       await pMap(byPack(locations), readPack, { concurrency: READS_AT_ONCE });
     }
+  }
+
+  /** These chunks as one pack. Undefined if some have gone. */
+  async asPack(locations: Location[], verify: boolean): Promise<Buffer | undefined> {
+    const name = locations[0]!.pack;
+    const stored = this.index.packs.get(name);
+    if (!verify && stored?.length === locations.length && stored.every((it, at) => it === locations[at])) {
+      const length = headerBytes(stored.length) + bytesIn(stored);
+      const whole = await this.storage.objects.get(`${this.folder}/${name}`, 0, length);
+      if (whole?.length === length) return whole;
+    }
+    const { pack, offsets } = layOutPack(locations);
+    const unfilled = new Map(locations.map(({ hash }, at) => [hash, offsets[at]!]));
+    await this.read([...unfilled.keys()], verify, (hash, bytes) => {
+      bytes.copy(pack, unfilled.get(hash));
+      unfilled.delete(hash);
+    });
+    return unfilled.size === 0 ? pack : undefined;
   }
 
   /** Writes those of a pack's chunks that are intact to a new pack. */

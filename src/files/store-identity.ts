@@ -62,7 +62,7 @@ export class StoreIdentity {
       );
     this.#reported = id;
     throw new Problem(
-      "store_unavailable",
+      "files_unavailable",
       "This server does not have the store of files that its Redis goes with: start every server with the same --files.",
     );
   }

@@ -14,6 +14,7 @@ export const PROBLEM_STATUS = {
   rate_limited: 429,
   internal_error: 500,
   store_unavailable: 503,
+  files_unavailable: 503,
   store_full: 503,
   shutting_down: 503,
   overloaded: 503,

@@ -4,7 +4,7 @@ import { Problem } from "../protocol/problem.ts";
 import type { Grant } from "./authenticator.ts";
 
 /** `any` is a token of any role, and `root` an admin of all pools. */
-type TokenAccess = "any" | Role | "root";
+type TokenAccess = "any" | Role | "upload" | "root";
 /** `public` needs no token, and `job` a CI job's OIDC token, which its route checks. */
 export type Access = "public" | "job" | TokenAccess;
 
@@ -23,6 +23,8 @@ export const ACCESS: Record<string, Access> = {
   "GET /v1/tasks/:id": "read",
   "GET /v1/tasks/:id/explain": "read",
   "GET /v1/tasks/:id/output": "read",
+  "GET /v1/tasks/:id/files": "read",
+  "GET /v1/tasks/:id/file": "read",
   "GET /v1/events": "read",
   "GET /v1/stats": "read",
   "GET /v1/stats/series": "read",
@@ -42,6 +44,10 @@ export const ACCESS: Record<string, Access> = {
   "POST /v1/tasks/cancel": "submit",
   "POST /v1/tasks/:id/cancel": "submit",
   "POST /v1/tasks/:id/retry": "submit",
+
+  "POST /v1/manifests/:hash/check": "upload",
+  "POST /v1/manifests/:hash/upload": "upload",
+  "POST /v1/manifests/:hash/download": "any",
 
   "POST /v1/poll": "bot",
   "POST /v1/leases/:lease/heartbeat": "bot",
@@ -76,6 +82,7 @@ const ROLES_WITH: Record<TokenAccess, Role[]> = {
   read: ["read", "submit", "admin"],
   submit: ["submit", "admin"],
   bot: ["bot", "admin"],
+  upload: ["submit", "bot", "admin"],
   admin: ["admin"],
   root: ["admin"],
 };

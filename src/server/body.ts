@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import { LIMITS } from "../protocol/limits.ts";
 import { Problem } from "../protocol/problem.ts";
 import type { Call } from "./call.ts";
@@ -12,10 +13,17 @@ const tooLarge = (): Problem =>
     `The body is over the limit of ${LIMITS.bodyBytes / 2 ** 20} MiB: send it in parts.`,
   );
 
+/** The length that a request states for its body, or 0. */
+export function declaredBytes({ headers }: IncomingMessage): number {
+  const bytes = Number(headers["content-length"] ?? 0);
+  if (bytes > LIMITS.bodyBytes) throw tooLarge();
+  return bytes;
+}
+
 /** Reads a body whatever its type. After a refusal the rest is discarded, so the sender still gets the reply. */
 export function readBytes(call: Call): Promise<Buffer> {
   const request = call.request.raw;
-  if (Number(request.headers["content-length"]) > LIMITS.bodyBytes) throw tooLarge();
+  declaredBytes(request);
   return new Promise((resolve, reject) => {
     let chunks: Buffer[] | undefined = [];
     let size = 0;
@@ -36,7 +44,7 @@ export function readBytes(call: Call): Promise<Buffer> {
       // Revoking a token frees what its stalled uploads hold.
       if (size - chunk.length <= SMALL_BYTES) call.onGone(cutOff);
       if (size > LIMITS.bodyBytes) settle(tooLarge());
-      else if (!call.tryToHold(size)) settle(pastShare());
+      else if (size > call.hold.amount && !call.tryToHold(size)) settle(pastShare());
     });
     request.on("end", settle);
     request.on("close", cutOff);

@@ -1,6 +1,7 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Logger } from "pino";
 import type { Caller, Scheduler } from "../pools/index.ts";
+import type { FileStore } from "../files/file-store.ts";
 import { show } from "../protocol/invalid.ts";
 import {
   parseLease,
@@ -20,7 +21,7 @@ import { type Load, pastShare } from "./load.ts";
 import type { Metrics } from "./metrics/index.ts";
 import { sendProblem } from "./problems.ts";
 import type { RequestRates } from "./request-rates.ts";
-import type { Hold } from "./room.ts";
+import type { Hold, Room } from "./room.ts";
 import type { Exchange } from "./trusts/exchange.ts";
 
 /** What the routes of one server share. */
@@ -33,6 +34,7 @@ export interface Services {
   exchange: Exchange;
   rates: RequestRates;
   auditLog: AuditLog;
+  files: FileStore;
   load: Load;
   metrics: Metrics;
   log: Logger;
@@ -49,17 +51,25 @@ export class Call<Query = unknown, Body = unknown> implements Caller {
   query!: Query;
   body!: Body;
   readonly startedMs = performance.now();
+  /** Where its bytes are counted. */
+  readonly room: Room;
   readonly #isUrgent: boolean;
   #hold: Hold | undefined;
   #refused = false;
   #goneListeners: (() => void)[] | undefined;
 
-  constructor(services: Services, request: FastifyRequest, reply: FastifyReply, isUrgent = false) {
+  constructor(
+    services: Services,
+    request: FastifyRequest,
+    reply: FastifyReply,
+    { urgent = false, transfer = false } = {},
+  ) {
     this.services = services;
     this.scheduler = services.scheduler;
     this.request = request;
     this.reply = reply;
-    this.#isUrgent = isUrgent;
+    this.room = transfer ? services.load.transferBytes : services.load.bytes;
+    this.#isUrgent = urgent;
   }
 
   get gone(): boolean {
@@ -100,14 +110,20 @@ export class Call<Query = unknown, Body = unknown> implements Caller {
 
   /** Counts this many bytes in place of what it held, if they fit its token's share. */
   tryToHold(bytes: number): boolean {
-    const room = this.services.load.bytes;
+    const { room } = this;
     const fits = room.fits(this.hold, bytes);
     if (fits) room.resize(this.hold, bytes);
     return fits;
   }
 
+  /** The same, but waits a while for them to fit. */
+  async waitToHold(bytes: number): Promise<void> {
+    const { roomWaitMs } = this.services.load.limits;
+    if (!(await this.room.waitFor(this.hold, bytes, this, roomWaitMs))) throw pastShare();
+  }
+
   release(): void {
-    if (this.#hold) this.services.load.bytes.resize(this.#hold, 0);
+    if (this.#hold) this.room.resize(this.#hold, 0);
   }
 
   /** Runs a read that may be large, with only a few others. It must not wait for anything but Redis. */

@@ -9,6 +9,8 @@ export interface LoadLimits {
   watchers: number;
   /** Of large bodies until they are answered, and of large replies until they are taken. */
   pendingBytes: number;
+  /** The same for files, which have a room of their own so that they hold up nothing else. */
+  transferBytes: number;
   /** For a whole request to arrive. */
   requestMs: number;
   /** For a reader to take the next piece of a reply or an event stream. */
@@ -23,6 +25,7 @@ export const DEFAULT_LOAD_LIMITS: LoadLimits = {
   parkedPolls: LIMITS.parkedPolls,
   watchers: LIMITS.watchers,
   pendingBytes: LIMITS.pendingBytes,
+  transferBytes: 256 * 2 ** 20,
   requestMs: 60_000,
   slowReaderMs: 30_000,
   crowdedReaderMs: 2000,
@@ -46,6 +49,7 @@ export class Load {
   readonly limits: LoadLimits;
   readonly #scheduler: Scheduler;
   readonly bytes: Room;
+  readonly transferBytes: Room;
   readonly largeReads = new Room(LARGE_READS);
   watchers = 0;
   closing = false;
@@ -54,6 +58,7 @@ export class Load {
     this.#scheduler = scheduler;
     this.limits = { ...DEFAULT_LOAD_LIMITS, ...limits };
     this.bytes = new Room(this.limits.pendingBytes);
+    this.transferBytes = new Room(this.limits.transferBytes);
   }
 
   checkOpen(): void {

@@ -19,6 +19,7 @@ const ProblemBody = z.object({
 
 const PATH_PARAMS: Record<string, string> = {
   id: "The id, as the server gave it.",
+  hash: "The SHA-256 of the manifest's root, in hex.",
   lease: "The lease from the poll's reply.",
   bot: "The bot's name.",
   pool: "The pool's name.",

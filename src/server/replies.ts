@@ -2,7 +2,6 @@
 // so that a slow reader can be told from a stalled one.
 import type { OutgoingHttpHeaders } from "node:http";
 import type { Call } from "./call.ts";
-import { pastShare } from "./load.ts";
 
 export const JSON_TYPE = "application/json; charset=utf-8";
 /** A reply of one piece is small: it is never counted or refused. */
@@ -25,8 +24,7 @@ export async function readWithinShare(call: Call, read: (call: Call) => Promise<
     isLarge(body) && !call.tryToHold(body.length) ? body.length : body,
   );
   if (typeof bodyOrSize !== "number") return bodyOrSize;
-  const { bytes, limits } = call.services.load;
-  if (!(await bytes.waitFor(call.hold, bodyOrSize, call, limits.roomWaitMs))) throw pastShare();
+  await call.waitToHold(bodyOrSize);
   const query = call.query as { waitSecs?: number } | undefined;
   if (query?.waitSecs) query.waitSecs = 0;
   return read(call);
@@ -34,7 +32,7 @@ export async function readWithinShare(call: Call, read: (call: Call) => Promise<
 
 /** Waits for the reader to take what was written. False if it has left, or is dropped for stalling. */
 function isTaken(call: Call): Promise<boolean> {
-  const { bytes, limits } = call.services.load;
+  const { limits } = call.services.load;
   const response = call.reply.raw;
   // Not the response's, which has none while it is behind another on the same connection.
   const { socket } = call.request.raw;
@@ -47,7 +45,7 @@ function isTaken(call: Call): Promise<boolean> {
     };
     const dropIfStalled = (): void => {
       const stalledMs = performance.now() - since;
-      const isInTheWay = stalledMs >= limits.crowdedReaderMs && bytes.isShort(call.hold);
+      const isInTheWay = stalledMs >= limits.crowdedReaderMs && call.room.isShort(call.hold);
       if (isInTheWay || stalledMs >= limits.slowReaderMs) socket.destroy();
       if (socket.destroyed) done();
     };
@@ -62,7 +60,7 @@ export async function writePieces(
   pieces: Iterable<Buffer | string>,
   size: number,
 ): Promise<void> {
-  const room = call.services.load.bytes;
+  const { room } = call;
   if (size > PIECE_BYTES) room.resize(call.hold, size);
   for (const piece of pieces) {
     if (call.gone) break;
@@ -73,7 +71,7 @@ export async function writePieces(
   call.release();
 }
 
-function* piecesOf(bytes: Buffer): Generator<Buffer> {
+export function* piecesOf(bytes: Buffer): Generator<Buffer> {
   for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
 }
 

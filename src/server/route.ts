@@ -11,7 +11,7 @@ import {
 import { accessOf, checkRole } from "./access.ts";
 import { recordAction } from "./audit.ts";
 import { invalidToken } from "./authenticator.ts";
-import { decodeText, readBytes } from "./body.ts";
+import { declaredBytes, decodeText, readBytes } from "./body.ts";
 import { Call, type Services } from "./call.ts";
 import { asProblem, sendProblem } from "./problems.ts";
 import { encode, type Encoded, readWithinShare, sendReply } from "./replies.ts";
@@ -46,6 +46,8 @@ export interface Route<Query = unknown, Body = unknown> {
   hot?: boolean;
   /** It lets running work end, so it has a share of bytes apart from its token's other requests. */
   urgent?: boolean;
+  /** It moves files: its bytes have a room of their own, for which it waits before its body is read. */
+  transfer?: boolean;
   /** Puts it in the audit log, with these fields. Never a secret, nor what an erasure should remove. */
   audit?(call: Call<Query, Body>, answer: never): object;
   /** A string is sent as it is, as JSON unless the handler sets another type. A GET may be run twice. */
@@ -88,9 +90,9 @@ function answerer(route: Route, { authenticator, load, rates }: Services): (call
       call.query = parse(route.query ?? NoQuery, call.request.query, "The query");
       return route.handle(call);
     };
-  // A rate must never cost a running task its lease. Only its body tells whether a poll reports on one.
+  // A rate must never cost a running task its lease or its files. Only its body tells whether a poll reports on one.
   const isPoll = route.id === "poll";
-  const isRated = !isPoll && !route.url.includes(":lease");
+  const isRated = !isPoll && !route.transfer && !route.url.includes(":lease");
   const readBody = route.method === "GET" ? undefined : bodyReader(route);
   const read = reader(route);
 
@@ -105,6 +107,7 @@ function answerer(route: Route, { authenticator, load, rates }: Services): (call
     if (grant.revoked) throw invalidToken();
     if (grant.id !== undefined) grant.waits.add(call);
     if (!readBody) return readWithinShare(call, read);
+    if (route.transfer) await call.waitToHold(declaredBytes(raw));
     call.body = readBody(await readBytes(call));
     if (grant.revoked) throw invalidToken();
     if (isPoll && !isReport(call.body as PollRequest)) rates.charge(call);
@@ -149,7 +152,7 @@ export function addRoute(app: FastifyInstance, route: Route, services: Services)
     url: route.url,
     exposeHeadRoute: accessOf(route.method, route.url) === "public",
     handler(request, reply) {
-      const call = new Call(services, request, reply.code(status), route.urgent);
+      const call = new Call(services, request, reply.code(status), route);
       answer(call)
         .then((body) => succeed(call, body))
         .catch((error) => fail(call, error));

@@ -1,8 +1,10 @@
 import { once } from "node:events";
 import { type AddressInfo, isIPv6 } from "node:net";
 import type { Logger } from "pino";
-import { type Clock, Scheduler } from "../pools/index.ts";
+import { type FileSettings, FileStore } from "../files/file-store.ts";
+import { type Clock, namedManifests, Scheduler } from "../pools/index.ts";
 import type { RedisConnection } from "../store/connection.ts";
+import { FileCatalog } from "../store/file-catalog.ts";
 import { RedisLink } from "../store/redis-link.ts";
 import { startAccess } from "./access-services.ts";
 import { buildApp, type Tls } from "./app.ts";
@@ -22,11 +24,13 @@ export interface ServerOptions {
   /** For tests, in place of the size of Node's heap. */
   heapLimit?: number;
   limits?: Partial<LoadLimits>;
+  files: FileSettings;
 }
 
 export interface RunningServer {
   url: string;
   scheduler: Scheduler;
+  files: FileStore;
   /** Answers parked polls and lets other requests end. Redis is left open for the caller to close. */
   close(): Promise<void>;
 }
@@ -40,7 +44,13 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const access = startAccess(options);
   const load = new Load(scheduler, options.limits);
   const metrics = new Metrics(scheduler, load);
-  const app = await buildApp({ scheduler, redis, ...access.services, load, metrics, log }, tls);
+  const files = new FileStore({
+    ...options.files,
+    catalog: new FileCatalog(redis, prefix),
+    log,
+    namedManifests: (pool) => namedManifests(scheduler, pool),
+  });
+  const app = await buildApp({ scheduler, redis, files, ...access.services, load, metrics, log }, tls);
   const drain = drainerOf(app.server);
 
   async function shutDown(): Promise<void> {
@@ -49,6 +59,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     await drain();
     await app.close();
     access.close();
+    await files.close();
     await scheduler.close();
   }
 
@@ -66,6 +77,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   return {
     url: `${tls ? "https" : "http"}://${isIPv6(host) ? `[${host}]` : host}:${bound.port}`,
     scheduler,
+    files,
     close: () => (closed ??= shutDown()),
   };
 }

@@ -4,7 +4,8 @@ import type { ChunkCache } from "./chunk-cache.ts";
 import { checkShape, chunksOf, type Entry, isFile } from "./entry.ts";
 import { checkTotals, decodePage, decodeRoot } from "./manifest.ts";
 import { Pace } from "./pace.ts";
-import { bytesIn, type Chunk, inPacks, isIntact, readHeader } from "./pack.ts";
+import { PackBuffers } from "./pack-buffers.ts";
+import { bytesIn, type Chunk, inPacks, isIntact, type PackedChunk, readHeader } from "./pack.ts";
 import { PACKS_AT_ONCE, progressOf, type Transfer } from "./transfer.ts";
 
 export interface Download extends Transfer {
@@ -13,15 +14,28 @@ export interface Download extends Transfer {
   makeRoom?(bytes: number): Promise<void>;
 }
 
+function listedIn(pack: Buffer): PackedChunk[] {
+  try {
+    return readHeader(pack);
+  } catch {
+    return [];
+  }
+}
+
 /** Fetches chunks of a manifest into the cache. A reply holds as many as fit in one pack. */
-async function fetchChunks(manifest: string, hashes: string[], download: Download): Promise<void> {
+async function fetchChunks(
+  manifest: string,
+  hashes: string[],
+  download: Download,
+  into?: Buffer,
+): Promise<void> {
   const { client, pool, signal, retrySecs, cache } = download;
   let verify = false;
   for (let left = hashes; left.length > 0;) {
     const request = { chunks: left.slice(0, FILE_LIMITS.packChunks), verify };
-    const bytes = await client.downloadChunks(manifest, request, { pool }, { signal, retrySecs });
+    const bytes = await client.downloadChunks(manifest, request, { pool }, { signal, retrySecs, into });
     const pack = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-    const chunks = readHeader(pack);
+    const chunks = listedIn(pack);
     if (chunks.length > 0 && chunks.every((chunk, at) => chunk.hash === left[at] && isIntact(pack, chunk))) {
       await cache.add(pack, chunks);
       left = left.slice(chunks.length);
@@ -74,12 +88,10 @@ export async function fetchContent(manifest: string, chunks: Chunk[], download: 
   const lacking = await download.cache.lacking(chunks, new Pace(download.signal));
   await download.makeRoom?.(bytesIn(lacking));
   const advance = progressOf(download, "fetching", bytesIn(lacking));
+  const buffers = new PackBuffers();
   async function fetchPack(pack: Chunk[]): Promise<void> {
-    await fetchChunks(
-      manifest,
-      pack.map(({ hash }) => hash),
-      download,
-    );
+    const hashes = pack.map(({ hash }) => hash);
+    await buffers.lend((buffer) => fetchChunks(manifest, hashes, download, buffer));
     advance(bytesIn(pack));
   }
   await pMap(inPacks(lacking), fetchPack, { concurrency: PACKS_AT_ONCE });

@@ -27,9 +27,10 @@ export const bytesIn = (chunks: Iterable<{ size: number }>): number =>
   Array.from(chunks).reduce((sum, { size }) => sum + size, 0);
 
 /** A pack with its header written. The caller fills in each chunk at its offset. */
-export function layOutPack<C extends Chunk>(chunks: C[]): { pack: Buffer; offsets: number[] } {
+export function layOutPack<C extends Chunk>(chunks: C[], into?: Buffer): { pack: Buffer; offsets: number[] } {
   let end = headerBytes(chunks.length);
-  const pack = Buffer.allocUnsafe(end + bytesIn(chunks));
+  const length = end + bytesIn(chunks);
+  const pack = into?.subarray(0, length) ?? Buffer.allocUnsafe(length);
   pack.writeUInt32BE(chunks.length);
   const offsets = chunks.map(({ hash, size }, at) => {
     pack.write(hash, headerBytes(at), "hex");
@@ -60,17 +61,17 @@ export function readHeader(start: Buffer, packBytes = start.length): PackedChunk
   return chunks;
 }
 
-/** Groups chunks, in order, into packs. `mostBytes` is asked anew for each, which holds at least one chunk. */
+/** Groups chunks, in order, into packs. Each holds at least one chunk. */
 export function* inPacks<C extends { size: number }>(
   chunks: Iterable<C>,
-  mostBytes = (): number => FILE_LIMITS.packBytes,
+  mostBytes: number = FILE_LIMITS.packBytes,
 ): Generator<C[]> {
   let batch: C[] = [];
   let bytes = 0;
   for (const chunk of chunks) {
     const isFull =
       batch.length === FILE_LIMITS.packChunks ||
-      headerBytes(batch.length + 1) + bytes + chunk.size > mostBytes();
+      headerBytes(batch.length + 1) + bytes + chunk.size > mostBytes;
     if (isFull && batch.length > 0) {
       yield batch;
       [batch, bytes] = [[], 0];

@@ -8,6 +8,7 @@ import type { KnownHashes } from "./known-hashes.ts";
 import type { Listing } from "./listing.ts";
 import { byPath, encodeManifest } from "./manifest.ts";
 import { Pace } from "./pace.ts";
+import { PackBuffers } from "./pack-buffers.ts";
 import { bytesIn, type Chunk, inPacks, isIntact, layOutPack } from "./pack.ts";
 import { PACKS_AT_ONCE, progressOf, type Transfer } from "./transfer.ts";
 
@@ -61,6 +62,7 @@ class Upload {
   readonly #transfer: Transfer;
   readonly #listing: Listing;
   readonly #manifest: string;
+  readonly #buffers = new PackBuffers();
   /** The first packs try the link. Full ones follow if it is quick, and until one is refused as too large. */
   #packBytes = SMALL_PACK_BYTES;
   #mayGrow = true;
@@ -73,15 +75,19 @@ class Upload {
 
   async send(pieces: Piece[]): Promise<void> {
     const advance = progressOf(this.#transfer, "sending", bytesIn(pieces));
-    const packs = inPacks(pieces, () => this.#packBytes);
-    await pMap(packs, (pack) => this.#sendPack(pack).then(() => advance(bytesIn(pack))), {
-      concurrency: PACKS_AT_ONCE,
-    });
+    // Grouped as a download groups them, so that the server can mostly hand its packs on as they are.
+    const sendGroup = async (group: Piece[]): Promise<void> => {
+      for (const pack of inPacks(group, this.#packBytes)) {
+        await this.#buffers.lend((buffer) => this.#sendPack(pack, buffer));
+        advance(bytesIn(pack));
+      }
+    };
+    await pMap(inPacks(pieces), sendGroup, { concurrency: PACKS_AT_ONCE });
   }
 
-  async #sendPack(pieces: Piece[]): Promise<void> {
+  async #sendPack(pieces: Piece[], buffer?: Buffer): Promise<void> {
     const { client, pool, signal, retrySecs } = this.#transfer;
-    const { pack, offsets } = layOutPack(pieces);
+    const { pack, offsets } = layOutPack(pieces, buffer);
     pieces.forEach((piece, at) => this.#read(piece, pack.subarray(offsets[at], offsets[at]! + piece.size)));
     const startedMs = performance.now();
     try {
@@ -92,7 +98,7 @@ class Upload {
       // The server checks every hash, so they are worked out again here only to name the file.
       const changed = pieces.find((piece, at) => !isIntact(pack, { ...piece, offset: offsets[at]! }));
       if (changed) throw new ChangedMeanwhile(changed.path);
-      const smaller = [...inPacks(pieces, () => SMALL_PACK_BYTES)];
+      const smaller = [...inPacks(pieces, SMALL_PACK_BYTES)];
       if ((error as MusterError).status !== 413 || smaller.length === 1) throw error;
       [this.#packBytes, this.#mayGrow] = [SMALL_PACK_BYTES, false];
       for (const part of smaller) await this.#sendPack(part);

@@ -14,8 +14,9 @@ import { hashOf, layOutPack } from "../../src/tree/pack.ts";
 import { uploadInputs } from "../../src/tree/upload-inputs.ts";
 import { scratchDirectory } from "../bot/processes.ts";
 import { startRedis, type TestRedis } from "../support/redis.ts";
+import { noise } from "../support/noise.ts";
 import { startMinio } from "./minio.ts";
-import { makeTree, noise, ODD_TREE, readTree, type Tree } from "./trees.ts";
+import { makeTree, ODD_TREE, readTree, type Tree } from "./trees.ts";
 
 let redis: TestRedis;
 let connection: RedisConnection;

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { createCipheriv, createHash } from "node:crypto";
+import { createHash } from "node:crypto";
 import {
   lstatSync,
   mkdirSync,
@@ -11,15 +11,10 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { scratchDirectory } from "../bot/processes.ts";
+import { noise } from "../support/noise.ts";
 
 /** A text that starts with `-> ` makes a link, one with `#!` an executable, and null an empty directory. */
 export type Tree = Record<string, string | Buffer | null>;
-
-/** The same bytes for the same seed, in which no chunk repeats. */
-export function noise(seed: string | number, size: number): Buffer {
-  const key = createHash("sha256").update(String(seed)).digest();
-  return createCipheriv("aes-256-ctr", key, Buffer.alloc(16)).update(Buffer.alloc(size));
-}
 
 export function makeTree(tree: Tree, root = scratchDirectory()) {
   for (const [name, content] of Object.entries(tree)) {

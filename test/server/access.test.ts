@@ -43,16 +43,27 @@ describe("roles", () => {
   const reads = guarded
     .filter(({ method, url }) => method === "GET" && !/tokens|trusts|audit/.test(url))
     .map(({ id }) => id);
+  const uploads = ["checkManifest", "uploadChunks", "downloadChunks"];
   const all = guarded.map(({ id }) => id);
 
   test.each([
-    ["read", {}, reads],
+    ["read", {}, [...reads, "downloadChunks"]],
     [
       "submit",
       {},
-      [...reads, "submitTask", "submitBatch", "dryRun", "moveTask", "cancelTask", "cancelTasks", "retryTask"],
+      [
+        ...reads,
+        ...uploads,
+        "submitTask",
+        "submitBatch",
+        "dryRun",
+        "moveTask",
+        "cancelTask",
+        "cancelTasks",
+        "retryTask",
+      ],
     ],
-    ["bot", {}, ["whoami", "poll", "heartbeat", "finish", "release", "appendOutput"]],
+    ["bot", {}, ["whoami", "poll", "heartbeat", "finish", "release", "appendOutput", ...uploads]],
     ["admin", { pools: ["default"] }, all.filter((id) => !/Token|Trust/.test(id))],
     ["admin", {}, all],
   ])("%s %j may call just its routes", async (role, more, expected) => {
@@ -104,6 +115,7 @@ describe("a token for some pools", () => {
       cancelTasks: { queue },
       poll: { bot, pool },
       finish: { outcome: "failed" },
+      downloadChunks: { chunks: ["0".repeat(64)] },
     };
     for (const route of guarded.filter((each) => !["whoami", "listPools", "getMetrics"].includes(each.id))) {
       const path = route.url
@@ -111,7 +123,8 @@ describe("a token for some pools", () => {
         .replace(":id", id)
         .replace(":lease", lease)
         .replace(":bot", bot)
-        .replace(":pool", pool);
+        .replace(":pool", pool)
+        .replace(/file$/, "file?path=a");
       const takesPool = route.query?.safeParse({ pool }).success;
       expectProblem(
         await muster.send(route.method, takesPool ? `${path}?pool=${pool}` : path, bodies[route.id], options),

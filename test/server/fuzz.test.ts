@@ -4,6 +4,7 @@ import type { z } from "zod";
 import { openApiText } from "../../src/server/openapi.ts";
 import { ROUTES } from "../../src/server/routes/index.ts";
 import type { Muster } from "../support/api.ts";
+import { taskWithFile } from "../support/files.ts";
 import { ownMuster, runningTask, visibleState } from "./support.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
@@ -11,6 +12,7 @@ type Known = Record<string, string[]>;
 
 const SEED = Number(process.env.FUZZ_SEED ?? 1);
 const RUNS = Number(process.env.FUZZ_RUNS ?? 60);
+const EMPTY_PACK = new Uint8Array(4);
 const document = JSON.parse(openApiText());
 
 const word = fc.oneof(
@@ -101,7 +103,8 @@ async function seed(muster: Muster): Promise<Known> {
   const token = (await muster.post("/v1/tokens", { name: "t", role: "read" })).body.id;
   const trust = { name: "a", issuer: muster.url, audience: "a", claims: { a: "a" }, role: "read" };
   await muster.post("/v1/trusts", trust);
-  const tasks = [id, held.id, ended.id, "default-0000000000000", "absent-0000000000001"];
+  const left = await taskWithFile(muster);
+  const tasks = [id, left.id, held.id, ended.id, "default-0000000000000", "absent-0000000000001"];
   return {
     pool: ["default", "default", "other"],
     task: tasks,
@@ -114,6 +117,11 @@ async function seed(muster: Muster): Promise<Known> {
     lease: [held.lease, held.lease, ended.lease, `${held.id}-${"x".repeat(20)}`],
     bot: [held.bot, ended.bot, "new", "__proto__"],
     kind: ["a"],
+    hash: [left.hash, left.hash, left.chunk],
+    chunks: [left.hash, left.chunk],
+    inputs: [left.hash, left.chunk],
+    files: [left.hash, left.chunk],
+    path: ["a"],
     tag: ["a:a", "__proto__:x"],
     dimension: ["os:linux", "id:new"],
     url: [`${muster.url}/hook`],
@@ -137,7 +145,11 @@ function requestsOf({ method, url }: (typeof ROUTES)[number], known: Known) {
     .record({
       param: valueOf({ type: "string" }, param === "id" ? `${section}$id` : (param ?? ""), known),
       query: objectOf({ properties }, known),
-      body: schema ? valueOf(schema, "", known) : content ? fc.uint8Array() : fc.constant(undefined),
+      body: schema
+        ? valueOf(schema, "", known)
+        : content
+          ? fc.oneof(fc.uint8Array(), fc.constant(EMPTY_PACK))
+          : fc.constant(undefined),
     })
     .map(({ param, query, body }) => {
       const pairs = Object.entries(query as object).flatMap(([name, value]) =>

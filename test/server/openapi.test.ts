@@ -4,6 +4,7 @@ import { z } from "zod";
 import { parseBody, TaskEvent } from "../../src/protocol/index.ts";
 import { openApiText } from "../../src/server/openapi.ts";
 import { ROUTES } from "../../src/server/routes/index.ts";
+import { taskWithFile } from "../support/files.ts";
 import { AUDIENCE, startIssuer } from "../support/issuer.ts";
 import { rawConnection, requestHead, sharedMuster } from "./support.ts";
 
@@ -91,6 +92,13 @@ test("every route's real reply is what its schema says", async () => {
   await call("dryRun");
   await call("moveTask", plain.id, { priority: 5 });
   await call("cancelTask", plain.id);
+
+  const left = await taskWithFile(muster);
+  for (const id of ["getTask", "listFiles"]) await call(id, left.id);
+  await call("readFile", left.id, undefined, "?path=a");
+  await call("checkManifest", left.hash);
+  await call("uploadChunks", left.hash, left.pack);
+  await call("downloadChunks", left.hash, { chunks: [left.chunk] });
 
   await call("patchPool", "default", {
     costs: { big: 2 },

@@ -1,6 +1,9 @@
+import { join } from "node:path";
 import { pino } from "pino";
 import { type Dispatcher, request } from "undici";
 import { vi } from "vitest";
+import type { FileSettings } from "../../src/files/file-store.ts";
+import { FolderStore } from "../../src/files/folder-store.ts";
 import type { Clock } from "../../src/pools/index.ts";
 import { type ServerOptions, startServer } from "../../src/server/start.ts";
 import { connectRedis } from "../../src/store/connection.ts";
@@ -13,6 +16,8 @@ export interface MusterSetUp extends Partial<
   redis?: RedisSetUp | TestRedis;
   /** Use Redis's own time. `advance` then only runs the timers that are due. */
   realTime?: boolean;
+  /** The files go to a folder beside Redis's own. */
+  files?: Partial<FileSettings>;
 }
 
 export interface SendOptions {
@@ -69,9 +74,9 @@ export function httpClient(url: string, defaultToken = ADMIN_TOKEN) {
 }
 
 async function startOneServer(
-  redisUrl: string,
+  redis: TestRedis,
   clock: Clock | undefined,
-  { prefix = "muster", limits, tls, port = 0, heapLimit }: MusterSetUp,
+  { prefix = "muster", limits, tls, port = 0, heapLimit, files }: MusterSetUp,
 ) {
   /** Every line logged, at debug level. Errors are also printed. */
   const logs: string[] = [];
@@ -80,7 +85,7 @@ async function startOneServer(
     if (JSON.parse(line).level >= pino.levels.values.error!) console.error(line);
   };
   const log = pino({ level: "debug" }, { write });
-  const connection = await connectRedis({ url: redisUrl, log });
+  const connection = await connectRedis({ url: redis.url, log });
   const server = await startServer({
     port,
     host: "127.0.0.1",
@@ -92,12 +97,14 @@ async function startOneServer(
     tls,
     limits,
     heapLimit,
+    files: { objects: new FolderStore(join(redis.dir, "files")), ...files },
   });
   const { url, scheduler } = server;
   return {
     url,
     token: ADMIN_TOKEN,
     scheduler,
+    files: server.files,
     logs,
     ...httpClient(url),
     /** Resolves once exactly this many polls are parked on this server. */
@@ -129,7 +136,7 @@ export async function startMuster(setUp: MusterSetUp = {}) {
 
   /** Another server on the same Redis and clock. */
   async function addServer(changes: MusterSetUp = {}): Promise<TestServer> {
-    const server = await startOneServer(redis.url, setUp.realTime ? undefined : clock, {
+    const server = await startOneServer(redis, setUp.realTime ? undefined : clock, {
       ...setUp,
       port: 0,
       ...changes,

@@ -5,6 +5,7 @@ import type { AttemptEnd } from "../../client/attempt.ts";
 import { hasCode } from "../../client/error.ts";
 import type { BotRole, LeasedTask } from "../../protocol/index.ts";
 import { DEFAULT_POOL } from "../../protocol/limits.ts";
+import { adminTokenCheck } from "../admin-token-check.ts";
 import { describeResult } from "../ending.ts";
 import { exitCodeOfSignal } from "../exit-codes.ts";
 import { formatPairs } from "../format.ts";
@@ -23,6 +24,7 @@ export interface BotCommandOptions {
   once?: boolean;
   workDir: string;
   minFree?: number;
+  keepFree?: number;
   health?: string;
   grace: number;
   lease: number;
@@ -61,6 +63,8 @@ export async function bot(options: BotCommandOptions): Promise<void> {
     graceSecs: options.grace,
     leaseSecs: options.lease,
     minFreeBytes: options.minFree,
+    keepFreeBytes: options.keepFree,
+    exposesAdminToken: adminTokenCheck(client.url, log),
     healthCommand: options.health,
     drain: drain.signal,
     signal: stop.signal,

@@ -12,6 +12,10 @@ export interface RunOptions {
   name?: string;
   tag?: Pairs;
   env?: Pairs;
+  secret?: Pairs;
+  input?: string[];
+  output?: string[];
+  cache?: Pairs;
   cwd?: string;
   priority?: number;
   cost?: number;
@@ -20,6 +24,7 @@ export interface RunOptions {
   timeout?: number;
   idleTimeout?: number;
   queueTimeout?: number;
+  abandonAfter?: number;
   maxAttempts?: number;
   retryOn?: TaskInput["retryOn"];
   botErrorExitCodes?: number[];
@@ -30,6 +35,9 @@ export interface RunOptions {
   quiet?: boolean;
 }
 
+/** Loaded only for a task with files, which keeps the start of any other short. */
+const taskFiles = (): Promise<typeof import("../task-files.ts")> => import("../task-files.ts");
+
 function taskFor(command: string[], options: RunOptions): TaskInput {
   const { pool, priority, cost, kind, owner, maxAttempts, waitForBot, reuse, env, cwd, supersede } = options;
   return {
@@ -38,9 +46,13 @@ function taskFor(command: string[], options: RunOptions): TaskInput {
     name: options.name ?? command[0]!.split("/").at(-1)!.slice(0, 100),
     tags: options.tag,
     dimensions: options.dimension,
+    secrets: options.secret,
+    outputs: options.output,
+    caches: options.cache,
     retryOn: options.retryOn,
     timeoutSecs: options.timeout,
     queueTimeoutSecs: options.queueTimeout,
+    abandonSecs: options.abandonAfter,
     concurrency: options.concurrency === undefined ? undefined : { key: options.concurrency, supersede },
     payload: {
       command,
@@ -54,18 +66,23 @@ function taskFor(command: string[], options: RunOptions): TaskInput {
 
 export async function run(command: string[], options: RunOptions): Promise<void> {
   const follower = new TaskFollower(options.quiet);
-  const submitted = follower.client.submit(taskFor(command, options));
+  const { client } = follower;
+  const { input, pool, quiet } = options;
+  const inputs = input && (await (await taskFiles()).sendInputs(input, { client, pool, quiet }));
+  const submitted = client.submit({ ...taskFor(command, options), inputs });
+  const interrupted = new AbortController();
   let interruptedCode: number | undefined;
 
   async function cancel(): Promise<void> {
     const { id } = await submitted;
-    const { state } = await follower.client.cancelTask(id, {}, { retrySecs: 10 });
+    const { state } = await client.cancelTask(id, {}, { retrySecs: 10 });
     if (state === "running") follower.notice(`Stopping ${id}. Press Ctrl-C again to leave without waiting.`);
   }
 
   function interrupt(exitCode: number): void {
     if (interruptedCode) return;
     interruptedCode = exitCode;
+    interrupted.abort();
     cancel().catch((error: Error) => {
       printNotice(`The task may still run, as it could not be canceled. ${error.message}`);
       process.exit(exitCodes.noExitCode);
@@ -82,6 +99,12 @@ export async function run(command: string[], options: RunOptions): Promise<void>
   );
 
   const task = await follower.follow((await submitted).id, 1);
+  if (task.files && !interruptedCode) {
+    const { signal } = interrupted;
+    await (
+      await taskFiles()
+    ).bringBackOutputs(client, task, { quiet, signal, tell: (text) => follower.notice(text) });
+  }
   const exitCode = exitCodeOf(task);
   if (exitCode === undefined) printNotice(`${task.id} ${describeEnding(task)}`);
   else if (task.reusedFrom) follower.notice(`${task.id} ${describeEnding(task)}`);

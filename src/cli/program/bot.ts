@@ -1,15 +1,8 @@
 import { tmpdir } from "node:os";
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { dimension, duration, examples, list, oneOf, poolOption, positiveNumber } from "./values.ts";
+import { type Command, Option } from "commander";
+import { dimension, duration, examples, list, oneOf, poolOption, positiveNumber, size } from "./values.ts";
 
 const DEFAULT_GRACE_SECS = 10;
-
-function size(text: string): number {
-  if (text.trim() === "0") return 0;
-  const parts = /^(\d*\.?\d+) *([kmgt])(?:i?b)?$/.exec(text.trim().toLowerCase());
-  if (!parts) throw new InvalidArgumentError("Give a size such as 500M or 20G.");
-  return Number(parts[1]) * 1024 ** " kmgt".indexOf(parts[2]!);
-}
 
 export function declareBot(program: Command): void {
   program
@@ -34,8 +27,13 @@ export function declareBot(program: Command): void {
       oneOf(["execution", "control", "hybrid"]),
     )
     .option("--once", "run one task, then leave")
-    .option("--work-dir <path>", "where each task's directory is made", tmpdir())
+    .option("--work-dir <path>", "where each task's directory is made, and caches are kept", tmpdir())
     .option("--min-free <size>", "take no work with less room there (default: 100M)", size)
+    .option(
+      "--keep-free <size>",
+      "drop the oldest caches with less room there (default: 10% of the disk, at most 10G)",
+      size,
+    )
     .option("--health <command>", "take no work while this shell command fails")
     .option("--grace <time>", "from SIGTERM to SIGKILL when a task is stopped (default: 10s)", duration)
     .option("--lease <time>", "how soon its tasks are retried if it goes silent", duration, 30)

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { examples, oneOf, wholeNumber } from "./values.ts";
+import { examples, oneOf, path, size, wholeNumber } from "./values.ts";
 
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"] as const;
 
@@ -16,11 +16,6 @@ function host(text: string): string {
 function keyPrefix(text: string): string {
   if (/^[\w.:-]{1,64}$/.test(text.trim())) return text.trim();
   throw new InvalidArgumentError("Use up to 64 letters, digits and . _ : -");
-}
-
-function path(text: string): string {
-  if (!text.trim()) throw new InvalidArgumentError("Give a path.");
-  return text.replace(/^~(?=\/|$)/, homedir());
 }
 
 function setting<T>(flags: string, description: string, read: (text: string) => T): Option {
@@ -44,11 +39,19 @@ export function declareServerCommands(program: Command): void {
     .addOption(setting("--redis <url>", "a Redis to use in place of the private one", trimmed))
     .addOption(setting("--prefix <text>", "the start of every Redis key", keyPrefix).default("muster"))
     .addOption(
-      setting("--data-dir <path>", "home of the admin token and the private Redis", path).default(
+      setting("--data-dir <path>", "home of the admin token, the private Redis and the files", path).default(
         join(homedir(), ".muster"),
         "~/.muster",
       ),
     )
+    .addOption(
+      setting(
+        "--files <place>",
+        "a folder or s3://BUCKET/FOLDER for tasks' files (default: in the data directory)",
+        (text) => path(text.trim()),
+      ),
+    )
+    .addOption(setting("--files-max <size>", "the most that they may take (default: 20G)", size))
     .addOption(
       setting(
         "--min-replicas <count>",

@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { InvalidArgumentError, Option } from "commander";
 import { DURATION_FORMS, parseDuration } from "../../protocol/duration.ts";
 import { normalizeWord } from "../../protocol/names.ts";
@@ -22,6 +23,18 @@ export function duration(text: string): number {
   const secs = parseDuration(text);
   if (secs === undefined) throw new InvalidArgumentError(`Give ${DURATION_FORMS}.`);
   return secs;
+}
+
+export function size(text: string): number {
+  if (text.trim() === "0") return 0;
+  const parts = /^(\d*\.?\d+) *([kmgt])(?:i?b)?$/.exec(text.trim().toLowerCase());
+  if (!parts) throw new InvalidArgumentError("Give a size such as 500M or 20G.");
+  return Number(parts[1]) * 1024 ** " kmgt".indexOf(parts[2]!);
+}
+
+export function path(text: string): string {
+  if (!text.trim()) throw new InvalidArgumentError("Give a path.");
+  return text.replace(/^~(?=\/|$)/, homedir());
 }
 
 export function oneOf<T extends string>(choices: readonly T[]): (text: string) => T {
@@ -70,6 +83,17 @@ export function variable(text: string, earlier: Pairs = {}): Pairs {
   const pair = here === undefined ? text : `${text}=${here}`;
   const [name, value] = checkPair(splitPair(pair, "="), "NAME=value, or name a variable that is set");
   return { ...earlier, [name]: value };
+}
+
+/** Only a name, since a value among the arguments would show in `ps` and in a shell's history. */
+export function secret(text: string, earlier: Pairs = {}): Pairs {
+  const value = process.env[text.trim()];
+  // Commander's own refusal would quote the argument.
+  if (value === undefined) {
+    const named = /^\s*[A-Z_][A-Z0-9_]*\s*$/.test(text) ? `, which ${text.trim()} is not` : "";
+    throw new Error(`--secret takes only the name of a variable that is set here${named}.`);
+  }
+  return { ...earlier, [text.trim()]: value };
 }
 
 export const poolOption = (description = 'the pool, if not "default"'): Option =>

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { RetryCause } from "../../protocol/task-request.ts";
 import { declareBot } from "./bot.ts";
+import { cacheOption, declareFiles, inputOption, outputOption } from "./files.ts";
 import {
   dimensionOption,
   duration,
@@ -10,6 +11,7 @@ import {
   oneOf,
   poolOption,
   positiveNumber,
+  secret,
   tagOption,
   variable,
   wholeNumber,
@@ -38,6 +40,14 @@ function declareRun(program: Command): void {
     .option("--name <text>", "a title (default: the program's name)")
     .addOption(tagOption("a tag to find it by"))
     .option("-e, --env <name[=value]>", "a variable for the command; repeatable", variable)
+    .option(
+      "--secret <name>",
+      "pass on a variable that only the bot may see, and mask it; repeatable",
+      secret,
+    )
+    .addOption(inputOption())
+    .addOption(outputOption())
+    .addOption(cacheOption())
     .option("--cwd <path>", "where on the bot to run (default: a fresh directory)")
     .option("--priority <0-255>", "lower runs first (default: 100)", wholeNumber(0, 255))
     .option("--cost <number>", "how much of a bot's capacity it takes", positiveNumber)
@@ -46,6 +56,7 @@ function declareRun(program: Command): void {
     .option("--timeout <time>", "the longest that an attempt may run (default: 6h)", duration)
     .option("--idle-timeout <time>", "the longest that it may print nothing", duration)
     .option("--queue-timeout <time>", "the longest wait for a bot (default: 1d)", duration)
+    .option("--abandon-after <time>", "cancel it once nobody has followed it for this long", duration)
     .option("--no-wait-for-bot", "give up at once if no live bot matches")
     .option("--max-attempts <count>", "attempts in all (default: 3)", wholeNumber(1, 1000))
     .option(
@@ -64,13 +75,14 @@ function declareRun(program: Command): void {
       "cancel earlier tasks with the key: waiting or all",
       oneOf(["none", "waiting", "all"]),
     )
-    .option("--reuse", "skip it if the same command has already succeeded with --reuse")
+    .option("--reuse", "skip it if the same command and inputs have already succeeded with --reuse")
     .option("-q, --quiet", "say nothing while it waits")
     .addHelpText(
       "after",
       examples(
         "muster run -- uname -a",
         "muster run -d os=linux -d 'cores>=8' --cwd /srv/app -- make test",
+        "muster run -i . -o 'reports/*.xml' --cache npm=.npm -- npm test",
         "muster run --concurrency prod -e VERSION=1.4 -- sh -c './deploy $VERSION'",
       ),
     )
@@ -125,4 +137,6 @@ export function declareWorkCommands(program: Command): void {
     .option("--attempt <number>", "counted from 1 (default: the latest)", wholeNumber(1, 1000))
     .addHelpText("after", examples("muster logs -f $(muster submit task.json)"))
     .action(async (id, options) => (await import("../commands/logs.ts")).logs(id, options));
+
+  declareFiles(program);
 }

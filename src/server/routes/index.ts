@@ -1,6 +1,7 @@
 import type { Route } from "../route.ts";
 import { auditRoute } from "./audit.ts";
 import { botRoutes } from "./bots.ts";
+import { fileRoutes } from "./files.ts";
 import { followingRoutes } from "./following.ts";
 import { healthRoutes } from "./health.ts";
 import { insightRoutes } from "./insight.ts";
@@ -24,6 +25,7 @@ export const SECTIONS: { name: string; description: string; routes: Route[] }[] 
     description: "What a bot calls to take tasks and report on them.",
     routes: workingRoutes,
   },
+  { name: "Files", description: "Send a task its inputs, and fetch its outputs.", routes: fileRoutes },
   { name: "Bots", description: "Look after the fleet.", routes: botRoutes },
   { name: "Pools", description: "Set scheduling policy.", routes: poolRoutes },
   { name: "Insight", description: "See what waits, and for what.", routes: [...insightRoutes, metricsRoute] },

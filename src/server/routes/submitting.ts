@@ -12,6 +12,7 @@ import {
 import { normalizeName } from "../../protocol/names.ts";
 import { actorOf } from "../actor.ts";
 import type { Call } from "../call.ts";
+import { checkInputs } from "../file-checks.ts";
 import { route } from "../route.ts";
 
 /** The header's draft standard writes it as a quoted string, and most clients write it bare. */
@@ -37,7 +38,13 @@ function soleTask(call: Call<unknown, TaskRequest>): TaskRequest {
   return task;
 }
 
-const errors = ["idempotency_conflict", "pool_full"] as const;
+const errors = [
+  "idempotency_conflict",
+  "pool_full",
+  "files_missing",
+  "files_full",
+  "files_unavailable",
+] as const;
 const repeat = "A repeat of an earlier request, which is answered with what that one made.";
 
 export const submittingRoutes = [
@@ -62,6 +69,7 @@ export const submittingRoutes = [
           "invalid_request",
           "idempotencyKey differs from the Idempotency-Key header: send only one.",
         );
+      if (task.inputs) await checkInputs(call, task.pool, [task]);
       const { created, tasks } = await submitTasks(
         call.scheduler,
         task.pool,
@@ -88,6 +96,7 @@ export const submittingRoutes = [
     hot: true,
     async handle(call) {
       const batch = call.allowed(call.body);
+      if (batch.tasks.some(({ inputs }) => inputs)) await checkInputs(call, batch.pool, batch.tasks);
       const { created, tasks } = await submitTasks(
         call.scheduler,
         batch.pool,

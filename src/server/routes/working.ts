@@ -13,6 +13,7 @@ import {
 } from "../../protocol/index.ts";
 import { checkBotName } from "../access.ts";
 import type { Call } from "../call.ts";
+import { checkReportedFiles } from "../file-checks.ts";
 import { RAW_BODY, route } from "../route.ts";
 
 function checkReportedPools(call: Call<unknown, PollRequest>): void {
@@ -38,7 +39,11 @@ export const workingRoutes = [
       checkBotName(call.grant, request.bot);
       checkReportedPools(call);
       if (request.waitSecs > 0 && request.maxTasks > 0) call.services.load.checkRoomToPark();
-      return poll(call.scheduler, request, call);
+      if (!request.finished.some(({ files }) => files)) return poll(call.scheduler, request, call);
+      const checks = request.finished.map((report) =>
+        checkReportedFiles(call, (parseLease(report.lease) ?? request).pool, report),
+      );
+      return Promise.all(checks).then(() => poll(call.scheduler, request, call));
     },
   }),
   route({
@@ -65,7 +70,12 @@ export const workingRoutes = [
     errors: ["lease_lost"],
     hot: true,
     urgent: true,
-    handle: (call) => finish(call.scheduler, call.lease(), call.body),
+    handle(call) {
+      const { scheduler, body } = call;
+      const lease = call.lease();
+      if (!body.files) return finish(scheduler, lease, body);
+      return checkReportedFiles(call, lease.pool, body).then(() => finish(scheduler, lease, body));
+    },
   }),
   route({
     id: "release",
