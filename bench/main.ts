@@ -13,21 +13,27 @@ import { insight } from "./suites/insight.ts";
 import { latency } from "./suites/latency.ts";
 import { memory } from "./suites/memory.ts";
 import { parked } from "./suites/parked.ts";
+import { relayed } from "./suites/relayed.ts";
 import { shapes } from "./suites/shapes.ts";
+import { takeover } from "./suites/takeover.ts";
 import { throughput } from "./suites/throughput.ts";
 import { wide } from "./suites/wide.ts";
-import {
-  atMost,
-  HEADLINE_ROUNDS,
-  millis,
-  printTable,
-  ROUND_SECS,
-  ROUNDS,
-  TARGET_COLUMNS,
-} from "./support/figures.ts";
-import { longestCalls } from "./support/systems.ts";
+import { HEADLINE_ROUNDS, printTable, ROUND_SECS, ROUNDS } from "./support/figures.ts";
 
-const USUAL = { throughput, latency, memory, depth, shapes, parked, insight, bulk, commands, files };
+const USUAL = {
+  throughput,
+  latency,
+  relayed,
+  memory,
+  depth,
+  shapes,
+  takeover,
+  parked,
+  insight,
+  bulk,
+  commands,
+  files,
+};
 const SUITES = { ...USUAL, wide };
 
 function printSetting(): void {
@@ -60,19 +66,9 @@ program
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
 printSetting();
-const longest: string[][] = [];
 for (const name of program.processedArgs[0] as (keyof typeof SUITES)[]) {
   await SUITES[name](program.opts()).catch((error) => {
     console.error(`\nThe suite ${name} failed:`, error);
     process.exitCode = 1;
   });
-  const [loading, otherwise] = [longestCalls.loading.splice(0), longestCalls.otherwise.splice(0)];
-  if (otherwise.length === 0) continue;
-  const whileLoading = loading.length > 0 ? millis(Math.max(2, ...loading)) : "";
-  longest.push([name, whileLoading, ...atMost(Math.max(2, ...otherwise), 50, millis)]);
 }
-if (longest.length > 0)
-  printTable("The longest script call (2 ms stands for anything less)", [
-    ["Suite", "Loading its backlog in batches of 1,000", ...TARGET_COLUMNS],
-    ...longest,
-  ]);

@@ -1,10 +1,11 @@
-// Work on very many tasks at once, which must go in steps so that Redis keeps serving others.
+// Work on very many tasks at once, which must go in steps so that other pools are still served.
 import { setTimeout as sleep } from "node:timers/promises";
+import { LONGEST_HOLD_UP_MS, startBystander } from "../support/bystander.ts";
 import { ask } from "../support/connection.ts";
 import { atMost, medianOf, millis, printTable, ROUNDS, sized, timeMs, whole } from "../support/figures.ts";
 import { submitMany, untilCounts } from "../support/pools.ts";
 import { PAYLOAD } from "../support/shapes.ts";
-import { longestCallMs, longestCalls, startMuster, type System, using } from "../support/systems.ts";
+import { startMuster, type System, using } from "../support/systems.ts";
 
 const TASKS = sized(100_000);
 const payload = JSON.parse(PAYLOAD);
@@ -29,17 +30,16 @@ interface Figures {
 function round(): Promise<Figures[]> {
   return using(startMuster(), async (muster) => {
     const figures: Figures[] = [];
+    const bystander = await startBystander(muster);
     async function measure(name: string, work: () => Promise<unknown>): Promise<void> {
-      longestCalls.loading.push(await longestCallMs(muster));
-      const ms = await timeMs(work);
-      const longestMs = await longestCallMs(muster);
-      longestCalls.otherwise.push(longestMs);
-      figures.push({ name, ms, longestMs });
+      await bystander.longestMs();
+      figures.push({ name, ms: await timeMs(work), longestMs: await bystander.longestMs() });
     }
     const fill = (pool: string, more: () => object): Promise<unknown> =>
       submitMany(muster, TASKS, () => ({ pool, payload, ...more() }));
 
-    const fillMs = await timeMs(() => fill("tagged", () => ({ tags: { build: "1" } })));
+    await measure("Submitting", () => fill("tagged", () => ({ tags: { build: "1" } })));
+    const fillMs = figures[0]!.ms;
     await measure("Listing", () => listAll(muster, "pool=tagged"));
     await measure("Cancelling by a tag", () =>
       ask(muster, "POST", "/v1/tasks/cancel", { pool: "tagged", tags: { build: "1" } }),
@@ -57,6 +57,7 @@ function round(): Promise<Figures[]> {
       await ask(muster, "POST", `/v1/tasks/${id}/cancel`);
       await untilCounts(muster, "pipeline", ({ blocked }) => blocked === 0);
     });
+    bystander.stop();
     return figures;
   });
 }
@@ -66,11 +67,11 @@ export async function bulk(): Promise<void> {
   const rounds: Figures[][] = [];
   while (rounds.length < ROUNDS) rounds.push(await round());
   printTable(`${whole(TASKS)} tasks at once`, [
-    ["Work", "In all", "Longest script call", "Target", "Verdict"],
+    ["Work", "In all", "Another pool's slowest request", "Target", "Verdict"],
     ...rounds[0]!.map(({ name }, at) => {
       const secs = medianOf(rounds, (figures) => figures[at]!.ms) / 1000;
       const longestMs = medianOf(rounds, (figures) => figures[at]!.longestMs);
-      return [name, `${secs.toFixed(1)} s`, ...atMost(longestMs, 50, millis)];
+      return [name, `${secs.toFixed(1)} s`, ...atMost(longestMs, LONGEST_HOLD_UP_MS, millis)];
     }),
   ]);
 }

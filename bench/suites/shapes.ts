@@ -10,7 +10,16 @@ import {
   TARGET_COLUMNS,
   whole,
 } from "../support/figures.ts";
-import { FAIR, GROUPS, ONE_QUEUE, OVERLAPPING, PINNED, REPEATABLE, type Shape } from "../support/shapes.ts";
+import {
+  FAIR,
+  MANY_OWNERS,
+  GROUPS,
+  ONE_QUEUE,
+  OVERLAPPING,
+  PINNED,
+  REPEATABLE,
+  type Shape,
+} from "../support/shapes.ts";
 import { startMuster, usingAll } from "../support/systems.ts";
 import { BATCHES, type Mode, SINGLY } from "../support/workload.ts";
 
@@ -31,12 +40,12 @@ async function compare(mode: Mode, others: Shape[]): Promise<void> {
   printTable(`Shapes of work: ${mode.name}`, [
     ["Shape", "Tasks a second", ...TARGET_COLUMNS],
     [ONE_QUEUE.name, whole(plain!), "", "", ""],
-    ...rates.map((rate, at) => [others[at]!.name, whole(rate), ...atLeast(rate / plain!, 0.7, percent)]),
+    ...rates.map((rate, at) => [others[at]!.name, whole(rate), ...atLeast(rate / plain!, 0.8, percent)]),
   ]);
 }
 
 export async function shapes(): Promise<void> {
-  await compare(SINGLY, [OVERLAPPING, PINNED, FAIR, GROUPS, REPEATABLE]);
+  await compare(SINGLY, [OVERLAPPING, PINNED, FAIR, MANY_OWNERS, GROUPS, REPEATABLE]);
   // A pinned bot has one task waiting, so it has no batch to take.
-  await compare(BATCHES, [OVERLAPPING, FAIR, GROUPS, REPEATABLE]);
+  await compare(BATCHES, [OVERLAPPING, FAIR, MANY_OWNERS, GROUPS, REPEATABLE]);
 }

@@ -6,6 +6,8 @@ import { barChart } from "../support/chart.ts";
 import { type Contestant, overHttp } from "../support/contestant.ts";
 import {
   atLeast,
+  atMost,
+  percent,
   HEADLINE_ROUNDS,
   inTurns,
   medianOf,
@@ -77,8 +79,10 @@ export async function throughput({ chart }: { chart?: boolean }): Promise<void> 
   printTable("Muster's rate against BullMQ's", [
     ["Measure", ...TARGET_COLUMNS],
     ["One task a request, against BullMQ behind Fastify", ...atLeast(lead(singly, 1), 2, times)],
-    ["Batches, against BullMQ behind Fastify", ...atLeast(lead(batches, 1), 3, times)],
-    ["Batches, against BullMQ as a library", ...atLeast(lead(batches, 2), 2, times)],
+    ["Or else, against Fastify with no store", ...atLeast(lead(singly, singly.length - 1), 0.9, percent)],
+    ["Batches, against BullMQ behind Fastify", ...atLeast(lead(batches, 1), 4, times)],
+    ["Batches, against BullMQ as a library", ...atLeast(lead(batches, 2), 3.5, times)],
+    ["Redis's CPU a task in batches", ...atMost(batches[0]!.redisMicros, 15, (us) => `${us.toFixed(1)} µs`)],
   ]);
 
   const modes = [
@@ -86,16 +90,11 @@ export async function throughput({ chart }: { chart?: boolean }): Promise<void> 
     [BATCHES, batches],
   ] as const;
   printTable("Tasks a second with a core for each process (calculated from CPU a task, not run)", [
-    [
-      "Requests",
-      "One server",
-      "One pool, which has one Redis core",
-      "Pools spread over a Cluster of 3 primaries",
-    ],
+    ["Requests", "One server, and so one pool", "One Redis"],
     ...modes.map(([{ name }, [muster]]) => [
       name,
-      ...[1e6 / muster!.serverMicros, 1e6 / muster!.redisMicros, 3e6 / muster!.redisMicros].map((rate) =>
-        whole(Number(rate.toPrecision(2))),
+      ...[muster!.serverMicros, muster!.redisMicros].map((micros) =>
+        whole(Number((1e6 / micros).toPrecision(2))),
       ),
     ]),
   ]);

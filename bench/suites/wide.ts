@@ -1,7 +1,8 @@
 // Looks for slow spots: every route, command and view, then shapes that nothing was tuned to.
-// BENCH_ONLY=pools,queues runs only those scenes.
+// BENCH_ONLY=pools,queues runs only those scenes, and BENCH_RELAYED=1 asks a server that does not lead.
+import { startBystander } from "../support/bystander.ts";
 import { printTable, sized } from "../support/figures.ts";
-import { startMuster, using } from "../support/systems.ts";
+import { startMuster, startRelayedMuster, type System, using } from "../support/systems.ts";
 import { everyCommand } from "../wide/every-command.ts";
 import { everyRoute } from "../wide/every-route.ts";
 import { everyView } from "../wide/every-view.ts";
@@ -33,9 +34,16 @@ const SCENES: Record<string, [title: string, (probe: Probe) => Promise<void>]> =
 export async function wide(): Promise<void> {
   for (const name of process.env.BENCH_ONLY?.split(",") ?? Object.keys(SCENES)) {
     const [title, play] = SCENES[name]!;
-    await using(startMuster(), async (muster) => {
-      const probe = new Probe(muster);
-      await play(probe).finally(() => printTable(`${name}: ${title}`, [PROBE_COLUMNS, ...probe.rows]));
-    });
+    await using<System, void>(
+      process.env.BENCH_RELAYED ? startRelayedMuster() : startMuster(),
+      async (muster) => {
+        const bystander = await startBystander(muster);
+        const probe = new Probe(muster, bystander);
+        await play(probe).finally(() => {
+          bystander.stop();
+          printTable(`${name}: ${title}`, [PROBE_COLUMNS, ...probe.rows]);
+        });
+      },
+    );
   }
 }

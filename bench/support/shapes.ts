@@ -42,12 +42,14 @@ export const PINNED: Shape = {
   bots: 10_000,
 };
 
-export const FAIR: Shape = {
-  name: "200 owners in a fair pool",
+const fairAmong = (owners: number): Shape => ({
+  name: `${owners.toLocaleString("en")} owners in a fair pool`,
   settings: { order: "fair" },
-  task: (n) => `${LINUX},"owner":"team-${scatter(n, 200)}"`,
+  task: (n) => `${LINUX},"owner":"team-${scatter(n, owners)}"`,
   bot: () => LINUX,
-};
+});
+
+export const [FAIR, MANY_OWNERS] = [fairAmong(200), fairAmong(10_000)];
 
 const racks = Array.from({ length: 10 }, (_, rack) => [
   `rack-${rack}`,

@@ -2,49 +2,39 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { killAtExit, outputMatching, spawnServer } from "../../test/support/process.ts";
+import { killAtExit, outputMatching, type ServerProcess, spawnServer } from "../../test/support/process.ts";
 import { startRedis, type TestRedis } from "../../test/support/redis.ts";
-import type { Target } from "./connection.ts";
+import { ask, type Target } from "./connection.ts";
 
 export interface System extends Target {
   redis: TestRedis;
   pid: number;
-  /** Loads a backlog, whose calls are reported apart. */
-  loading(load: () => Promise<unknown>): Promise<unknown>;
+  /** If `url` is that of a server that does not lead. */
+  leaderUrl?: string;
   stop(): Promise<void>;
 }
 
 /** As Muster's private Redis has them: every write is on disk before its reply. */
-export const startDurableRedis = (): Promise<TestRedis> =>
-  startRedis({
-    config: { appendfsync: "always", "slowlog-log-slower-than": 2000, "slowlog-max-len": 100_000 },
-  });
+export const startDurableRedis = (): Promise<TestRedis> => startRedis({ config: { appendfsync: "always" } });
 
-/** In milliseconds, the longest script call while each backlog was loaded, and in the rest of each Muster's life. */
-export const longestCalls = { loading: [] as number[], otherwise: [] as number[] };
-
-export async function startMuster(): Promise<System> {
+export async function startMuster(env?: NodeJS.ProcessEnv): Promise<System & { child: ChildProcess }> {
   const redis = await startDurableRedis();
-  const { url, token, child, stop } = await spawnServer({ args: ["--redis", redis.url] });
-  const system: System = {
-    url,
-    token,
-    redis,
-    pid: child.pid!,
-    async loading(load) {
-      longestCalls.otherwise.push(await longestCallMs(system));
-      await load();
-      longestCalls.loading.push(await longestCallMs(system));
-    },
-    async stop() {
-      longestCalls.otherwise.push(await longestCallMs(system));
-      await stop().then(redis.stop);
-    },
-  };
-  return system;
+  const { url, token, child, stop } = await spawnServer({ args: ["--redis", redis.url], env });
+  return { url, token, redis, child, pid: child.pid!, stop: () => stop().then(redis.stop) };
 }
 
-function spawnPeer(name: string, ...args: string[]): ChildProcess {
+export const joinMuster = ({ redis, token }: System): Promise<ServerProcess> =>
+  spawnServer({ args: ["--redis", redis.url], env: { MUSTER_ADMIN_TOKEN: token } });
+
+/** Two servers. Requests go to the one that does not lead the default pool, and `pid` is the leader's. */
+export async function startRelayedMuster(): Promise<System> {
+  const leader = await startMuster();
+  await ask(leader, "PATCH", "/v1/pools/default", { paused: false });
+  const relay = await joinMuster(leader);
+  return { ...leader, url: relay.url, leaderUrl: leader.url, stop: () => relay.stop().then(leader.stop) };
+}
+
+export function spawnPeer(name: string, ...args: string[]): ChildProcess {
   const file = fileURLToPath(new URL(`../peers/${name}.ts`, import.meta.url));
   return killAtExit(spawn(process.execPath, ["--import", "tsx", file, ...args]));
 }
@@ -58,12 +48,14 @@ export async function startPeer(name: "bullmq" | "ceiling"): Promise<System> {
     token: "none",
     redis,
     pid: child.pid!,
-    loading: (load) => load(),
     stop: () => (child.kill("SIGKILL"), redis.stop()),
   };
 }
 
-export async function using<T>(starting: Promise<System>, use: (system: System) => Promise<T>): Promise<T> {
+export async function using<S extends System, T>(
+  starting: Promise<S>,
+  use: (system: S) => Promise<T>,
+): Promise<T> {
   const system = await starting;
   return use(system).finally(system.stop);
 }
@@ -103,14 +95,4 @@ export async function cpuSecs({
 
 export function residentBytes({ pid }: System): number {
   return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) * 1024;
-}
-
-/** The longest script call since the last time that this was asked. Calls under 2 ms are not logged. */
-export async function longestCallMs({ redis }: System): Promise<number> {
-  const entries = (await redis.call("SLOWLOG", "GET", -1)) as [number, number, number, string[]][];
-  await redis.call("SLOWLOG", "RESET");
-  return entries.reduce(
-    (most, [, , micros, [command]]) => (/^eval/i.test(command!) ? Math.max(most, micros / 1000) : most),
-    0,
-  );
 }

@@ -72,7 +72,7 @@ export class Workload {
       };
       await Promise.all(connections.map(fill));
     };
-    await this.target.loading(() => withConnections(this.target, 2, load));
+    await withConnections(this.target, 2, load);
     return this;
   }
 

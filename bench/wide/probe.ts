@@ -1,22 +1,25 @@
 // Times single requests to one Muster, with what each costs the server and Redis.
+import type { Bystander } from "../support/bystander.ts";
 import { ask, type Json } from "../support/connection.ts";
 import { ROUNDS, timeMs, whole } from "../support/figures.ts";
-import { cpuSecs, longestCallMs, longestCalls, type System } from "../support/systems.ts";
+import { cpuSecs, type System } from "../support/systems.ts";
 
 export const PROBE_COLUMNS = [
   "Request",
   "ms",
   "Server's CPU, ms",
   "Redis's CPU, ms",
-  "Longest script call, ms",
+  "Another pool's slowest request, ms",
 ];
 
 export class Probe {
   readonly muster: System;
   readonly rows: string[][] = [];
+  readonly #bystander: Bystander;
 
-  constructor(muster: System) {
+  constructor(muster: System, bystander: Bystander) {
     this.muster = muster;
+    this.#bystander = bystander;
   }
 
   /** Each figure is the lowest of its repeats, which other load on the machine cannot flatter. */
@@ -24,17 +27,14 @@ export class Probe {
     const results: T[] = [];
     let lowest: number[] = [];
     for (let round = 0; round < repeats; round++) {
-      await longestCallMs(this.muster);
-      const loads = longestCalls.loading.length;
+      await this.#bystander.longestMs();
       const before = await cpuSecs(this.muster);
       const ms = await timeMs(async () => results.push(await work(round)));
       const after = await cpuSecs(this.muster);
       const cpuMs = [after.server - before.server, after.redis - before.redis].map((secs) => secs * 1000);
-      const longest = Math.max(await longestCallMs(this.muster), ...longestCalls.loading.slice(loads));
-      const figures = [ms, ...cpuMs, longest];
+      const figures = [ms, ...cpuMs, await this.#bystander.longestMs()];
       lowest = figures.map((figure, at) => Math.min(figure, lowest[at] ?? figure));
     }
-    longestCalls.otherwise.push(lowest.at(-1)!);
     this.rows.push([name, ...lowest.map(whole)]);
     return results;
   }

@@ -70,7 +70,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Muster has failed on {{ $value }} records of pool {{ $labels.pool }}"
-          description: "The log of the pool's leader names them. Cancel such a task, and report the fault."
+          description: "The log of the pool's leader names them. Delete such a task, and report the fault."
 
   - name: muster-servers
     rules:

@@ -1,5 +1,5 @@
 // Who asks, as far as the core needs to know.
-import { Problem, type TokenLimits } from "../protocol/index.ts";
+import { DEFAULT_PRIORITY, Problem, type TokenLimits } from "../protocol/index.ts";
 import type { Task } from "./tasks/task.ts";
 
 export interface Actor {
@@ -7,7 +7,7 @@ export interface Actor {
   name: string;
   /** Tells its holder from every other, and is never shown. */
   identity: string;
-  /** A `root` is an admin of all pools. */
+  /** A `root` is an admin who may also make tokens. */
   power: "read" | "submit" | "admin" | "root";
   limits: Pick<TokenLimits, "owner" | "bestPriority" | "maxWaiting">;
 }
@@ -43,6 +43,10 @@ export function maySeePayload({ identity, power }: Actor, task: Task): boolean {
   const author = authorOf(task);
   return author === "" || identityIn(author) === identity;
 }
+
+/** The default stands for the best that the token allows, so that a task need not name a priority. */
+export const priorityFor = ({ limits: { bestPriority = 0 } }: Actor, asked: number): number =>
+  asked === DEFAULT_PRIORITY ? Math.max(asked, bestPriority) : asked;
 
 export function checkPlace(
   { name, limits: { bestPriority } }: Actor,

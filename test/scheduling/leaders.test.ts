@@ -86,7 +86,7 @@ describe("what the server fails on is logged and set aside", () => {
     );
     expect(logged(muster, damaged)).toHaveLength(1);
     expect(await pool.stats()).toMatchObject({ setAside: 1 });
-    await pool.cancel(damaged);
+    await pool.erase(damaged);
     await eventually(async () => expect(await pool.stats()).toMatchObject({ setAside: 0 }));
   });
 

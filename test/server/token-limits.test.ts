@@ -86,10 +86,10 @@ describe.each([
   test("does not reach the default priority by leaving it out", async () => {
     const options = await tokenWith("submit", { bestPriority: 150 });
     const { submit, waiting } = newPool();
-    expectProblem(await submit({}, options), 403, "forbidden", /150 or more/);
-    const { id } = (await submit({ priority: 150 }, options)).body;
+    await submit({}, options);
+    const { id } = (await submit({ priority: 200 }, options)).body;
     await muster.patch(`/v1/tasks/${id}`, { priority: null }, options);
-    expect(await waiting()).toMatchObject([{ priority: 150 }]);
+    expect(await waiting()).toMatchObject([{ priority: 150 }, { priority: 150 }]);
   });
 
   test("has no more than maxWaiting by any route, and holds up no other", async () => {

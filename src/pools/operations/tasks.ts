@@ -1,5 +1,5 @@
 // Operations on one task.
-import { type Actor, checkPlace, maySeePayload, MUSTER } from "../../core/actor.ts";
+import { type Actor, checkPlace, maySeePayload, MUSTER, priorityFor } from "../../core/actor.ts";
 import { explain } from "../../core/insight/explain.ts";
 import type { Pool } from "../../core/pool.ts";
 import { taskOrRefuse } from "../../core/refusals.ts";
@@ -76,9 +76,10 @@ const moving = defineOperation(
 export async function moveTask(
   scheduler: Scheduler,
   { pool, id }: Ref,
-  { priority, front }: MoveRequest,
+  { priority: asked, front }: MoveRequest,
   by = MUSTER,
 ): Promise<JsonText> {
+  const priority = asked === undefined ? undefined : priorityFor(by, asked);
   checkPlace(by, priority, front);
   return scheduler.run(pool, moving, { id, by, priority, front });
 }
