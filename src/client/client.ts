@@ -109,6 +109,35 @@ export class MusterClient extends FileClient {
     return this.#post("/v1/tasks/dry-run", task, options);
   }
 
+  getPipeline(id: string, options?: CallOptions): Promise<Api.Pipeline> {
+    return this.#get(taskPath(id, "/pipeline"), {}, options);
+  }
+
+  // Previews
+
+  previewCancelTask(id: string, options?: CallOptions): Promise<Api.CancelPreview> {
+    return this.#get(taskPath(id, "/cancel-preview"), {}, options);
+  }
+
+  previewCancelTasks(
+    query: WithTags<Api.CancelPreviewInput>,
+    options?: CallOptions,
+  ): Promise<Api.CancelPreview> {
+    return this.#get("/v1/tasks/cancel-preview", tagsAsPairs(query), options);
+  }
+
+  previewRetry(
+    id: string,
+    query: { dependents?: boolean } = {},
+    options?: CallOptions,
+  ): Promise<Api.RetryPreview> {
+    return this.#get(taskPath(id, "/retry-preview"), query, options);
+  }
+
+  previewRemoveBot(bot: string, query: InPool = {}, options?: CallOptions): Promise<Api.RemovalPreview> {
+    return this.#get(botPath(bot, "/remove-preview"), query, options);
+  }
+
   // Following
 
   readOutput(id: string, query: Api.ReadOutputInput = {}, options?: CallOptions): Promise<OutputChunk> {

@@ -31,6 +31,10 @@ export interface Minute {
   ended: number;
   capacity: number;
   used: number;
+  /** Minutes from store format 2 lack these three. */
+  peakQueued?: number;
+  completed?: number;
+  free?: number;
   waits: Record<number, number>;
 }
 

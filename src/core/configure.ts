@@ -1,10 +1,11 @@
-import { applyPoolPatch, type PoolPatch, Problem } from "../protocol/index.ts";
+import { applyPoolPatch, checkIfCurrent, type PoolPatch, Problem } from "../protocol/index.ts";
 import { scheduleBot } from "./fleet/liveness.ts";
 import type { Pool } from "./pool.ts";
 import { rulesOf } from "./rules.ts";
 
 export function configure(pool: Pool, patch: PoolPatch): void {
   const before = pool.settings;
+  checkIfCurrent(before, patch);
   const settings = applyPoolPatch(before, patch);
   const { queued } = pool.totals.tasks;
   // Queue numbers and lanes depend on these. A blocked or running task has neither yet.

@@ -25,7 +25,13 @@ export interface Totals {
   /** `isGone` once the receiver has answered 410, until the webhook is set again. */
   webhooks: { pending: number; failing: number; dropped: number; lastError: string | null; isGone?: true };
   /** The minute under way. */
-  minute: { at: number; endedBefore: number; waits: Minute["waits"] };
+  minute: {
+    at: number;
+    endedBefore: number;
+    completedBefore?: number;
+    peakQueued?: number;
+    waits: Minute["waits"];
+  };
   /** The pool is being erased, and serves no request. */
   deleting?: true;
 }
@@ -44,7 +50,7 @@ export const newTotals = (now: number): Totals => ({
   trimmed: { outputs: 0, notices: 0, bots: 0, tasks: 0 },
   logged: { events: 0, history: 0, dryRuns: 0, minutes: 0 },
   webhooks: { pending: 0, failing: 0, dropped: 0, lastError: null },
-  minute: { at: Math.floor(now / MINUTE_MS) * MINUTE_MS, endedBefore: 0, waits: {} },
+  minute: { at: Math.floor(now / MINUTE_MS) * MINUTE_MS, endedBefore: 0, completedBefore: 0, waits: {} },
 });
 
 export const unfinishedIn = ({ tasks }: Totals): number => tasks.blocked + tasks.queued + tasks.running;

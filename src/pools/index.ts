@@ -8,9 +8,11 @@ export { backlog, getQueue, history, listQueues, poolSeries, poolStats } from ".
 export { finish, heartbeat, release } from "./operations/leases.ts";
 export { namedManifests } from "./operations/manifests.ts";
 export { appendOutput, readOutput } from "./operations/output.ts";
+export { getPipeline } from "./operations/pipeline.ts";
 export { poll } from "./operations/polling.ts";
 export { deletePool, getPool, patchPool } from "./operations/pools.ts";
-export { retryTask } from "./operations/retry.ts";
+export { previewCancelTask, previewCancelTasks, previewRemoveBot } from "./operations/preview.ts";
+export { previewRetry, retryTask } from "./operations/retry.ts";
 export { cancelTasks, listTasks } from "./operations/search.ts";
 export { dryRun, submitTasks } from "./operations/submit.ts";
 export { cancelTask, deleteTask, explainTask, getTask, moveTask } from "./operations/tasks.ts";

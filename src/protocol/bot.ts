@@ -41,7 +41,7 @@ export type Bot = z.output<typeof Bot>;
 export const RemovedBot = Bot.extend({ warning: z.string() });
 export type RemovedBot = z.output<typeof RemovedBot>;
 
-export const BotPage = pageOf(Bot);
+export const BotPage = pageOf(Bot).extend({ total: count.describe("Bots that match, on all pages.") });
 export type BotPage = z.output<typeof BotPage>;
 
 export const ListBotsQuery = query({

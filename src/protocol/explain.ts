@@ -43,11 +43,31 @@ export const Explanation = z.object({
 });
 export type Explanation = z.output<typeof Explanation>;
 
+export const ExclusionReason = z.enum([
+  "unmet_need",
+  "only_for",
+  "offline",
+  "wrong_role",
+  "unsuited",
+  "too_small",
+  "draining",
+  "cooling_off",
+  "group_limit",
+  "no_controller",
+  "reserved",
+  "busy",
+]);
+export type ExclusionReason = z.output<typeof ExclusionReason>;
+
 export const DryRun = Explanation.extend({
   id: taskId.describe("Names this dry run in the history."),
   candidates: z
     .array(z.object({ bot: z.string(), capacity: z.number().nullable(), used: z.number() }))
     .describe("Live bots with room for it, best first."),
+  excluded: z
+    .array(z.object({ bot: z.string(), reason: ExclusionReason, message: z.string() }))
+    .describe("Up to 100 of the other bots, each with why not. Those that meet the needs come first."),
+  excludedBots: count,
 });
 export type DryRun = z.output<typeof DryRun>;
 

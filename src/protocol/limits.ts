@@ -25,6 +25,8 @@ export const LIMITS = {
   pollTasks: 1000,
   fallbacks: 7,
   attempts: 1000,
+  /** How many of a task's are remembered. */
+  releasedRuns: 10,
   preferences: 16,
   taskDependencies: 1000,
   batchDependencies: 10_000,

@@ -121,7 +121,7 @@ const setting = <S extends z.ZodType>(key: keyof PoolSettings, schema: S): z.Zod
       `${PoolSettings.shape[key].description} Default: ${JSON.stringify(DEFAULT_POOL_SETTINGS[key])}.`,
     );
 
-export const PoolPatch = fields({
+const SETTINGS = {
   order: setting("order", oneOf(ORDERS)),
   paused: setting("paused", z.boolean()),
   maxWaiting: setting("maxWaiting", wholeNumber(0, LIMITS.amount)),
@@ -137,6 +137,15 @@ export const PoolPatch = fields({
   groups: setting("groups", groupsPatch),
   maxOutputBytes: setting("maxOutputBytes", wholeNumber(0, 2 ** 40)),
   webhook: setting("webhook", WebhookPatch),
+};
+
+export const PoolPatch = fields({
+  ...SETTINGS,
+  ifCurrent: fields(SETTINGS)
+    .nullish()
+    .describe(
+      "Settings as you last read them, in the same form. If any has changed since, the patch gets 409.",
+    ),
 }).meta({
   description: "A JSON merge patch: what is left out stays, and null restores the default.",
   examples: [{ order: "fair", groups: { macs: { dimensions: { os: "macos" }, budget: 4 } } }],
@@ -211,4 +220,30 @@ export function applyPoolPatch(current: PoolSettings, patch: PoolPatch): PoolSet
       `agingSecs (${settings.agingSecs}) works only with order "fifo", not "${settings.order}": set agingSecs to null or order to "fifo".`,
     );
   return settings;
+}
+
+/** The first setting that differs, and what it is in `current`. */
+function firstDifference(current: unknown, other: unknown, path: string[] = []): string | undefined {
+  if (JSON.stringify(current) === JSON.stringify(other)) return undefined;
+  const isMap = (value: unknown): value is Record<string, unknown> =>
+    typeof value === "object" && value !== null && !Array.isArray(value);
+  if (!isMap(current) || !isMap(other)) {
+    const isShown = path[0] !== "webhook" && !isMap(current);
+    if (current === undefined) return `${path.join(".")} no longer exists`;
+    return `${path.join(".")} ${isShown ? `is now ${JSON.stringify(current)}` : "has changed"}`;
+  }
+  for (const key of new Set([...Object.keys(current), ...Object.keys(other)])) {
+    const own = (map: Record<string, unknown>): unknown => (Object.hasOwn(map, key) ? map[key] : undefined);
+    const difference = firstDifference(own(current), own(other), [...path, key]);
+    if (difference) return difference;
+  }
+  return undefined;
+}
+
+/** A patch that would change nothing passes, so that it can be sent again. */
+export function checkIfCurrent(current: PoolSettings, patch: PoolPatch): void {
+  if (!patch.ifCurrent) return;
+  const difference = firstDifference(current, applyPoolPatch(current, patch.ifCurrent));
+  if (difference && firstDifference(current, applyPoolPatch(current, patch)))
+    throw new Problem("wrong_state", `Nothing was changed, since ${difference}: read the pool again.`);
 }

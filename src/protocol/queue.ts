@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { readBotDimensions, readDimensionKey } from "./dimensions.ts";
 import { WaitReason } from "./explain.ts";
-import { botName, count, pageOf, reading, storedDimensions, withPool } from "./fields.ts";
+import { botName, count, oneOf, pageOf, reading, storedDimensions, text, withPool } from "./fields.ts";
 import { Invalid } from "./invalid.ts";
 import { asFlag, pageParams, param, poolParam, query, readPairs, repeated } from "./query.ts";
 import { taskId } from "./task.ts";
@@ -17,6 +17,10 @@ export const Queue = z
     stranded: z.boolean().describe("Some of its tasks wait, and no live bot could run them."),
     strandedTasks: count.describe("How many those are."),
     firstStranded: taskId.nullable().describe("The first of those, whose explanation says why."),
+    heldBy: z
+      .object({ group: z.string(), tasks: count })
+      .nullable()
+      .describe("With the reason `group_limit`: that group, and how many of these tasks it holds back."),
     reason: WaitReason.nullable().describe(
       "Why its first task waits: the first that is not stranded, if any.",
     ),
@@ -38,6 +42,12 @@ export const ListQueuesQuery = query({
   pool: poolParam,
   stranded: param(z.boolean().optional(), asFlag).describe(
     "Only queues that are stranded, or only those that are not.",
+  ),
+  search: param(text.optional()).describe(
+    "Only queues that have each of these words somewhere in their needs.",
+  ),
+  sort: param(oneOf(["id", "depth"]).optional()).describe(
+    "By id, or the stranded first and then those with the most queued tasks.",
   ),
   ...pageParams,
 }).transform(reading(withPool));

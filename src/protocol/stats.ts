@@ -27,12 +27,35 @@ export const GroupStats = z.object({
 });
 export type GroupStats = z.output<typeof GroupStats>;
 
+export const Concern = z.object({
+  kind: z.enum([
+    "no_bots_in_service",
+    "stranded",
+    "store_nearly_full",
+    "set_aside",
+    "paused",
+    "held_up",
+    "group_limit",
+    "bots_cooling_off",
+    "webhooks_failing",
+  ]),
+  count: count.describe("How many tasks, bots or webhooks it is about."),
+  subject: z
+    .string()
+    .nullable()
+    .describe("The queue's id for `held_up`, and the group's name for `group_limit`."),
+});
+export type Concern = z.output<typeof Concern>;
+
+const free = z.number().describe("The room on bots that are in service, and so not drained or cooling off.");
+
 export const PoolStats = z.object({
   pool: z.string(),
   paused: z.boolean(),
+  concerns: z.array(Concern).describe("What needs attention, the worst first. Empty for a healthy pool."),
   tasks: z.record(TaskState, count).describe("Final states count every task since the pool was made."),
   bots: z.record(z.enum([...BotState.options, "coolingOff"]), count),
-  capacity: z.object({ total: z.number(), used: z.number() }),
+  capacity: z.object({ total: z.number(), used: z.number(), free }),
   queuedSecs: Percentiles.nullable().describe(
     "Approximate waits of the tasks that started in the last hour.",
   ),
@@ -76,10 +99,13 @@ export const SeriesPoint = z.object({
   at: time,
   blocked: count,
   queued: count,
+  peakQueued: count.describe("The most that were queued in this minute, looked at each second."),
   running: count,
   ended: count.describe("Tasks that ended in this minute."),
+  completed: count.describe("Those of them that succeeded or failed."),
   capacity: z.number(),
   used: z.number(),
+  free,
   queuedSecs: Percentiles.nullable(),
 });
 export type SeriesPoint = z.output<typeof SeriesPoint>;

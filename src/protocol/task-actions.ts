@@ -69,6 +69,15 @@ export const CancelRequest = fields({
 export type CancelRequest = z.output<typeof CancelRequest>;
 export type CancelInput = z.input<typeof CancelRequest>;
 
+export function checkCancelFilter<Filter extends { queue?: object; tags?: object; stranded: boolean }>(
+  filter: Filter,
+): Filter {
+  if (Object.keys(filter.tags ?? {}).length === 0) filter.tags = undefined;
+  if (!filter.queue && !filter.tags && !filter.stranded)
+    throw new Invalid("must say what to cancel: give a queue or at least one of tags, or set stranded");
+  return filter;
+}
+
 export const CancelTasksRequest = fields({
   pool: poolName.optional().describe("The pool; `default` unless `queue` names one."),
   tags: tags.optional().describe("Only tasks with all of these tags."),
@@ -77,20 +86,16 @@ export const CancelTasksRequest = fields({
   reason,
   running: z.boolean().default(false).describe("Also stop the matching tasks that are running."),
 })
-  .transform(
-    reading((request) => {
-      if (Object.keys(request.tags ?? {}).length === 0) request.tags = undefined;
-      if (!request.queue && !request.tags && !request.stranded)
-        throw new Invalid("must say what to cancel: give a queue or at least one of tags, or set stranded");
-      return withPool(request);
-    }),
-  )
+  .transform(reading((request) => withPool(checkCancelFilter(request))))
   .meta({ examples: [{ tags: { pr: "1234" }, running: true }] });
 export type CancelTasksRequest = z.output<typeof CancelTasksRequest>;
 export type CancelTasksInput = z.input<typeof CancelTasksRequest>;
 
 export const CancelTasksReply = z.object({
   canceled: count.describe("Tasks that this call ended."),
+  dependents: count
+    .optional()
+    .describe("Other tasks that are canceled since they need those, if there are any."),
   stillRunning: count.describe("Matching tasks that are still on a bot."),
 });
 export type CancelTasksReply = z.output<typeof CancelTasksReply>;

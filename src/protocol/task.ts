@@ -79,6 +79,9 @@ export const TaskSummary = z
     queuedAt: time.nullable().describe("When it last entered a queue."),
     endedAt: time.nullable(),
     attempts: z.array(Attempt),
+    releasedRuns: z
+      .array(z.object({ bot: z.string(), startedAt: time, endedAt: time }))
+      .describe("Its last ten runs that spent no attempt, since it went back to its place."),
     cancelRequested: z.boolean().describe("True once it is asked to stop."),
     allowFailure: z.boolean(),
     secretNames: z.array(z.string()),
@@ -113,6 +116,9 @@ export type TaskPage = z.output<typeof TaskPage>;
 
 export const TaskStatus = z.object({ id: taskId, state: TaskState });
 export type TaskStatus = z.output<typeof TaskStatus>;
+
+export const NamedTask = TaskStatus.extend({ name: optionalText, alias: optionalText });
+export type NamedTask = z.output<typeof NamedTask>;
 
 export const SubmitReply = TaskStatus.extend({
   warning: z.string().optional().describe("Present when no live bot could run the task."),

@@ -25,6 +25,10 @@ export const ACCESS: Record<string, Access> = {
   "GET /v1/tasks/:id/output": "read",
   "GET /v1/tasks/:id/files": "read",
   "GET /v1/tasks/:id/file": "read",
+  "GET /v1/tasks/:id/pipeline": "read",
+  "GET /v1/tasks/:id/cancel-preview": "read",
+  "GET /v1/tasks/:id/retry-preview": "read",
+  "GET /v1/tasks/cancel-preview": "read",
   "GET /v1/events": "read",
   "GET /v1/stats": "read",
   "GET /v1/stats/series": "read",
@@ -34,6 +38,7 @@ export const ACCESS: Record<string, Access> = {
   "GET /v1/history": "read",
   "GET /v1/bots": "read",
   "GET /v1/bots/:bot": "read",
+  "GET /v1/bots/:bot/remove-preview": "read",
   "GET /v1/pools": "read",
   "GET /v1/pools/:pool": "read",
 

@@ -118,7 +118,7 @@ describe("a token for some pools", () => {
       downloadChunks: { chunks: ["0".repeat(64)] },
     };
     for (const route of guarded.filter((each) => !["whoami", "listPools", "getMetrics"].includes(each.id))) {
-      const path = route.url
+      let path = route.url
         .replace("queues/:id", `queues/${queue}`)
         .replace(":id", id)
         .replace(":lease", lease)
@@ -126,6 +126,7 @@ describe("a token for some pools", () => {
         .replace(":pool", pool)
         .replace(/file$/, "file?path=a");
       const takesPool = route.query?.safeParse({ pool }).success;
+      if (route.id === "previewCancelTasks") path += `?queue=${queue}`;
       expectProblem(
         await muster.send(route.method, takesPool ? `${path}?pool=${pool}` : path, bodies[route.id], options),
         403,

@@ -82,7 +82,8 @@ test("every route's real reply is what its schema says", async () => {
     await call("getQueue", queue);
     for (const id of ["explainTask", "readOutput"]) await call(id, task);
     for (const { id, method, url } of ROUTES)
-      if (method === "GET" && !url.includes(":") && id !== "followEvents") await call(id);
+      if (method === "GET" && !url.includes(":") && !["followEvents", "previewCancelTasks"].includes(id))
+        await call(id);
   }
 
   const events = await rawConnection(muster.url, requestHead("GET /v1/events", muster.token));
@@ -132,8 +133,13 @@ test("every route's real reply is what its schema says", async () => {
   await call("drainBot", "b", { reason: "r" });
   await readEverything(first);
   await call("explainTask", second);
+  await call("getPipeline", second);
+  await call("previewCancelTask", first);
+  await call("previewCancelTasks", "", undefined, "?tag=a:b&running");
+  await call("previewRemoveBot", "b");
   await call("resumeBot", "b");
   await call("finish", lease, { outcome: "failed", result: "x".repeat(300_000) });
+  await call("previewRetry", second);
   await call("retryTask", first, { dependents: true });
   const again = (await call("poll", "", bot)).tasks[0];
   const finished = [again.lease, "nonsense"].map((each) => ({

@@ -118,7 +118,8 @@ export async function cancel(
   }
   const reply = await client.cancelTasks({ pool, tags, queue, running, reason });
   if (json) return printJson(reply);
-  print(`Canceled ${plural(reply.canceled, "task")}.`);
+  const others = reply.dependents ? `, and ${plural(reply.dependents, "dependent")}` : "";
+  print(`Canceled ${plural(reply.canceled, "task")}${others}.`);
   if (reply.stillRunning === 0) return;
   const count = plural(reply.stillRunning, "running task");
   print(running ? `Told ${count} to stop.` : `Left ${count} alone; --running stops those too.`);

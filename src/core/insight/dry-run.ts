@@ -12,6 +12,7 @@ import { fallbackOf, note, Task } from "../tasks/task.ts";
 import { hasFailed, latestVersion } from "../tasks/versions.ts";
 import { toAmount } from "../units.ts";
 import type { Diagnosis } from "./diagnose.ts";
+import { excludedBots } from "./excluded.ts";
 import { blockageOf, explainBlockage, explainQueued } from "./explain.ts";
 import { continued } from "./words.ts";
 
@@ -91,5 +92,6 @@ export function* dryRun(pool: Pool, draft: Draft, by: Actor): Sliced<Omit<DryRun
   if (!stays) explanation.message = `It would expire at once, since ${continued(explanation.message)}`;
   else if (step)
     explanation.message = `It would skip to fallback ${step}, where ${continued(explanation.message)}`;
-  return { ...explanation, ...outside, candidates: candidatesOf(pool, task, diagnosis) };
+  const candidates = candidatesOf(pool, task, diagnosis);
+  return { ...explanation, ...outside, candidates, ...(yield* excludedBots(pool, diagnosis.ask)) };
 }

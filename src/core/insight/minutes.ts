@@ -4,6 +4,7 @@ import type { Minute, Placement } from "../changes.ts";
 import type { Pool } from "../pool.ts";
 import type { Task } from "../tasks/task.ts";
 import { COST_UNIT, MINUTE_MS, toAmount, toSecs, toTime } from "../units.ts";
+import { coolingOf } from "./bots.ts";
 import { waitBucket, waitOfBucket } from "./wait-buckets.ts";
 
 /** For a task that is still in its lane. */
@@ -24,24 +25,32 @@ export function recordDryRun({ totals, changes, now }: Pool, id: string, bot: st
 }
 
 /** A bot that runs one task at a time counts as a capacity of 1. */
-export function fleetCapacity({ fleet }: Pool): { total: number; used: number } {
-  let [total, room] = [0, 0];
-  for (const bot of fleet.bots.values()) {
+export function fleetCapacity(pool: Pool): { total: number; used: number; free: number } {
+  let [total, room, free] = [0, 0, 0];
+  for (const bot of pool.fleet.bots.values()) {
     if (!bot.live) continue;
     total += bot.capacity ?? COST_UNIT;
     room += bot.room;
+    if (!bot.isDraining && !coolingOf(pool, bot)) free += Math.max(bot.room, 0);
   }
-  return { total, used: total - room };
+  return { total, used: total - room, free };
 }
 
 function endedTasks({ totals: { tasks } }: Pool): number {
   return tasks.succeeded + tasks.failed + tasks.canceled + tasks.expired;
 }
 
+const completedTasks = ({ totals: { tasks } }: Pool): number => tasks.succeeded + tasks.failed;
+
+/** Called on a timer, so that a submit pays nothing for it. */
+export function notePeak({ totals: { minute, tasks } }: Pool): void {
+  minute.peakQueued = Math.max(minute.peakQueued ?? 0, tasks.queued);
+}
+
 export function currentMinute(pool: Pool): Minute {
   const { blocked, queued, running } = pool.totals.tasks;
-  const { at, endedBefore, waits } = pool.totals.minute;
-  const { total, used } = fleetCapacity(pool);
+  const { at, endedBefore, completedBefore, peakQueued = 0, waits } = pool.totals.minute;
+  const { total, used, free } = fleetCapacity(pool);
   return {
     at,
     blocked,
@@ -50,6 +59,9 @@ export function currentMinute(pool: Pool): Minute {
     ended: endedTasks(pool) - endedBefore,
     capacity: total,
     used,
+    peakQueued: Math.max(peakQueued, queued),
+    completed: completedBefore === undefined ? undefined : completedTasks(pool) - completedBefore,
+    free,
     waits,
   };
 }
@@ -59,7 +71,12 @@ export function closeMinuteIfOver(pool: Pool): void {
   if (now < totals.minute.at + MINUTE_MS) return;
   changes.minutes.push(currentMinute(pool));
   changes.any = true;
-  totals.minute = { at: now - (now % MINUTE_MS), endedBefore: endedTasks(pool), waits: {} };
+  totals.minute = {
+    at: now - (now % MINUTE_MS),
+    endedBefore: endedTasks(pool),
+    completedBefore: completedTasks(pool),
+    waits: {},
+  };
 }
 
 export function percentilesOf(minutes: Minute[]): Percentiles | null {
@@ -80,10 +97,13 @@ export function pointOf(minute: Minute): SeriesPoint {
     at: toTime(at),
     blocked,
     queued,
+    peakQueued: minute.peakQueued ?? queued,
     running,
     ended,
+    completed: minute.completed ?? ended,
     capacity: toAmount(capacity),
     used: toAmount(used),
+    free: toAmount(minute.free ?? Math.max(capacity - used, 0)),
     queuedSecs: percentilesOf([minute]),
   };
 }

@@ -15,8 +15,8 @@ import { describeQueue, oldestIn, secsSince, strandedLanes } from "./queues.ts";
 
 const DEEPEST = 100;
 
-/** All but the memory of Redis, which any server can read. */
-export type LeaderStats = Omit<PoolStats, "store"> & {
+/** All but the memory of Redis, which any server can read, and what follows from it. */
+export type LeaderStats = Omit<PoolStats, "store" | "concerns"> & {
   store: Omit<PoolStats["store"], "usedBytes" | "maxBytes">;
 };
 
@@ -92,7 +92,11 @@ export function* poolStats(pool: Pool, minutes: Minute[]): Sliced<LeaderStats> {
     paused: settings.paused,
     tasks: { ...totals.tasks },
     bots: countBots(pool),
-    capacity: { total: toAmount(capacity.total), used: toAmount(capacity.used) },
+    capacity: {
+      total: toAmount(capacity.total),
+      used: toAmount(capacity.used),
+      free: toAmount(capacity.free),
+    },
     queuedSecs: percentilesOf(minutes),
     oldestSecs: secsSince(pool, oldestAt),
     demand,

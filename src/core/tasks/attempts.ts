@@ -72,7 +72,7 @@ export function endAttempt(pool: Pool, task: Task, outcome: AttemptOutcome | und
   attempt.outcome = outcome;
 }
 
-function earnsRetry({ options, attempts }: Task, outcome: AttemptOutcome): boolean {
+export function earnsRetry({ options, attempts }: Task, outcome: AttemptOutcome): boolean {
   const { maxAttempts = DEFAULTS.maxAttempts, retryOn = DEFAULTS.retryOn } = options;
   return attempts.length < maxAttempts && retryOn.includes(outcome as RetryCause);
 }

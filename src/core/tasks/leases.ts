@@ -1,4 +1,5 @@
 // A running task's lease: kept by heartbeats, finished, given back, or lost.
+import { LIMITS } from "../../protocol/limits.ts";
 import type { AttemptOutcome, FinishRequest, HeartbeatReply, Outcome } from "../../protocol/index.ts";
 import { markSeen } from "../fleet/liveness.ts";
 import type { Pool } from "../pool.ts";
@@ -60,12 +61,14 @@ export function heartbeat(pool: Pool, lease: Lease): { stop: Stop | undefined; l
 
 /** Back to its place with no attempt spent, unless the bot was to stop anyway. */
 export function releaseTask(pool: Pool, task: Task): void {
-  const { startedAt } = lastAttempt(task)!;
+  const { bot, startedAt } = lastAttempt(task)!;
   const stop = stopFor(pool, task);
   endAttempt(pool, task, stop);
   if (stop) return concludeAttempt(pool, task);
   dropReleasedOutput(pool, task);
   task.attempts = task.attempts.slice(0, -1);
+  const earlier = task.notes.releasedRuns?.slice(1 - LIMITS.releasedRuns) ?? [];
+  note(task, { releasedRuns: [...earlier, [bot, startedAt, pool.now]] });
   enqueue(pool, task, task.queuedAt + (pool.now - startedAt));
 }
 

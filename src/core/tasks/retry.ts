@@ -22,6 +22,16 @@ export interface RetryPlan {
   skipped: { task: Task; failed: Task }[];
 }
 
+/** A refusal because of another task. */
+export class RetryRefusal extends Problem {
+  readonly task: string;
+
+  constructor(task: string, detail: string) {
+    super("wrong_state", detail);
+    this.task = task;
+  }
+}
+
 const dependenciesOf = (pool: Pool, { options }: Task): Task[] =>
   options.dependsOn?.flatMap((id) => latestVersion(pool, id) ?? []) ?? [];
 
@@ -49,8 +59,8 @@ function checkDependencies(pool: Pool, task: Task): void {
   const failed = task.options.runIfEnded ? undefined : dependenciesOf(pool, task).find(hasFailed);
   if (!failed) return;
   const root = rootFailure(pool, failed);
-  throw new Problem(
-    "wrong_state",
+  throw new RetryRefusal(
+    root.id,
     `It depends on ${named(pool, root)}, which has ended as ${root.state}: retry that with dependents, and this runs after it.`,
   );
 }
@@ -58,8 +68,8 @@ function checkDependencies(pool: Pool, task: Task): void {
 function checkUnforced(pool: Pool, task: Task): void {
   const newer = pool.policies.rollbacks.newerThan(task);
   if (newer !== undefined)
-    throw new Problem(
-      "wrong_state",
+    throw new RetryRefusal(
+      newer,
       `${formatTaskId(pool.name, newer)} has superseded ${named(pool, task)} under the concurrency key ${quote(task.options.concurrency!.key)}, so running that again would undo newer work: retry with force if that is what you want.`,
     );
   const unknown = unknownDependencyOf(pool, task);

@@ -124,6 +124,8 @@ export interface TaskNotes {
   holder?: string;
   /** By attempt, the offset at which readers find its output, if a released run had the ones before. */
   outputFrom?: Record<number, number>;
+  /** Its latest runs that spent no attempt. */
+  releasedRuns?: [bot: string, startedAt: number, endedAt: number][];
   cancel?: { by: string; at: number; reason?: string };
   supersededBy?: string;
   /** The manifest of what its last attempt left, and those of its dependencies' outputs. */

@@ -10,6 +10,14 @@ export function latestVersion(pool: Pool, id: string): Task | undefined {
   return latest;
 }
 
+/** The archive must have the task and its earlier versions. */
+export function firstVersion(pool: Pool, id: string): Task | undefined {
+  let first = pool.find(id);
+  for (let earlier; first?.options.retryOf !== undefined && (earlier = pool.find(first.options.retryOf));)
+    first = earlier;
+  return first;
+}
+
 /** Whether it has ended in a way that cancels its dependents. */
 export const hasFailed = ({ state, options }: Task): boolean =>
   state === "canceled" || ((state === "failed" || state === "expired") && !options.allowFailure);

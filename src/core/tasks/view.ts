@@ -5,6 +5,7 @@ import {
   formatQueueId,
   formatTaskId,
   type JsonText,
+  type NamedTask,
   type TaskEvent,
   type TaskSummary,
 } from "../../protocol/index.ts";
@@ -20,6 +21,13 @@ const stepOf = ({ needs, queueTimeoutMs, waitForBot }: Fallback): TaskSummary["f
   dimensions: JSON.parse(needs) as Dimensions,
   queueTimeoutSecs: toSecs(queueTimeoutMs),
   waitForBot,
+});
+
+export const namedTask = (pool: string, { id, state, label, options }: Task): NamedTask => ({
+  id: formatTaskId(pool, id),
+  state,
+  name: parseLabel(label).name,
+  alias: options.alias ?? null,
 });
 
 export function summaryOf(pool: string, task: Task): TaskSummary {
@@ -65,6 +73,9 @@ export function summaryOf(pool: string, task: Task): TaskSummary {
       endedAt: toTimeOrNull(endedAt),
       outcome: outcome ?? null,
     })),
+    releasedRuns:
+      notes.releasedRuns?.map(([bot, from, to]) => ({ bot, startedAt: toTime(from), endedAt: toTime(to) })) ??
+      [],
     cancelRequested: notes.canceling !== undefined,
     allowFailure: options.allowFailure ?? false,
     secretNames: options.secrets?.names ?? [],

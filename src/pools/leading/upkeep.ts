@@ -1,4 +1,5 @@
 // What a leader does unasked: it fires timers, finishes what steps have left, and erases what is past retention.
+import { notePeak } from "../../core/insight/minutes.ts";
 import { fireDueTimers, isSettled, runChore } from "../../core/settle.ts";
 import { unfinishedIn } from "../../core/totals.ts";
 import { LIMITS } from "../../protocol/index.ts";
@@ -74,6 +75,7 @@ export class Upkeep {
     this.webhooks.deliverDue();
     leader.sessions.sweep();
     leader.step(() => {
+      notePeak(pool);
       pool.queues.saveSamples(SAMPLES_IN_A_TICK);
       if (pool.queues.size > 2 * LIMITS.poolQueues) pool.queues.forgetEmpty();
     });

@@ -9,7 +9,7 @@ import { defineOperation } from "../request.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { pageOf } from "./cursor.ts";
 
-const listing = defineOperation("listBots", (leader, query: ListBotsQuery) => {
+const listing = defineOperation("listBots", async (leader, query: ListBotsQuery): Promise<BotPage> => {
   const pool = leader.readTime();
   const keyOf = (bot: Bot): string =>
     query.sort === "failures"
@@ -18,7 +18,8 @@ const listing = defineOperation("listBots", (leader, query: ListBotsQuery) => {
   const wanted = new Map(
     [...pool.fleet.bots.values()].filter(botFilter(pool, query)).map((bot) => [keyOf(bot), bot]),
   );
-  return pageOf([...wanted.keys()], query, (key) => describeBot(pool, wanted.get(key)!));
+  const page = await pageOf([...wanted.keys()], query, (key) => describeBot(pool, wanted.get(key)!));
+  return { ...page, total: wanted.size };
 });
 
 export const listBots = (scheduler: Scheduler, query: ListBotsQuery): Promise<BotPage> =>

@@ -1,12 +1,10 @@
 // Figures and lists that describe a pool.
 import type { Minute, Placement } from "../../core/changes.ts";
-import type { Sliced } from "../../core/collections/sliced.ts";
+import { concernsOf } from "../../core/insight/concerns.ts";
 import * as demand from "../../core/insight/demand.ts";
 import { currentMinute, pointOf } from "../../core/insight/minutes.ts";
-import { describeQueue, samplesOf, strandedLanes } from "../../core/insight/queues.ts";
+import { describeQueue, queuesInList, samplesOf } from "../../core/insight/queues.ts";
 import * as stats from "../../core/insight/stats.ts";
-import type { Pool } from "../../core/pool.ts";
-import type { Queue } from "../../core/queues/queue.ts";
 import { HOUR_MS, MINUTE_MS, toMs, toSecs, toTime } from "../../core/units.ts";
 import {
   type Backlog,
@@ -51,10 +49,8 @@ export async function poolStats(scheduler: Scheduler, name: string): Promise<Poo
     restingIn(gateway).then((resting) => resting?.stats ?? scheduler.run(name, counting, null)),
     reading.renew(),
   ]);
-  return {
-    ...counted,
-    store: { usedBytes: reading.used, maxBytes: reading.ceiling ?? null, ...counted.store },
-  };
+  const store = { usedBytes: reading.used, maxBytes: reading.ceiling ?? null, ...counted.store };
+  return { ...counted, store, concerns: concernsOf({ ...counted, store }) };
 }
 
 const charting = defineOperation("series", async (leader, rangeMs: number) => ({
@@ -67,21 +63,10 @@ export const poolSeries = (
   { rangeSecs }: { rangeSecs: number },
 ): Promise<Series> => scheduler.run(pool, charting, toMs(rangeSecs));
 
-function* queuesWhere(pool: Pool, stranded: boolean | undefined): Sliced<Map<string, Queue>> {
-  const found = new Map<string, Queue>();
-  for (const [at, queue] of pool.queues.all().entries()) {
-    if (at % 100 === 99) yield;
-    if (!queue.isActive) continue;
-    if (stranded === undefined || (yield* strandedLanes(pool, queue)).length > 0 === stranded)
-      found.set(queue.hash, queue);
-  }
-  return found;
-}
-
 const listingQueues = defineOperation("listQueues", async (leader, query: ListQueuesQuery) => {
-  const queues = await leader.inSlices(queuesWhere(leader.pool, query.stranded));
-  return pageOf([...queues.keys()], query, (hash) =>
-    leader.inSlices(describeQueue(leader.pool, queues.get(hash)!)),
+  const queues = await leader.inSlices(queuesInList(leader.pool, query));
+  return pageOf([...queues.keys()], query, (key) =>
+    leader.inSlices(describeQueue(leader.pool, queues.get(key)!)),
   );
 });
 

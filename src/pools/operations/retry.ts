@@ -1,5 +1,6 @@
 // Reads what a retry needs to know of a pipeline, and renews its steps in as few requests as the limits allow.
 import { type Actor, MUSTER } from "../../core/actor.ts";
+import * as preview from "../../core/insight/preview.ts";
 import type { Pool } from "../../core/pool.ts";
 import { taskOrRefuse } from "../../core/refusals.ts";
 import { bytesOfTask } from "../../core/sizes.ts";
@@ -7,13 +8,21 @@ import { followsRetries, planRetry, renew } from "../../core/tasks/retry.ts";
 import type { Task } from "../../core/tasks/task.ts";
 import { requestSlots } from "../../core/tasks/texts.ts";
 import { hasFailed, latestVersion } from "../../core/tasks/versions.ts";
-import { formatTaskId, type Ref, type RetryReply, type RetryRequest } from "../../protocol/index.ts";
+import {
+  formatTaskId,
+  type Ref,
+  type RetryPreview,
+  type RetryReply,
+  type RetryRequest,
+} from "../../protocol/index.ts";
 import { chunksBySize, chunksOf, FIELDS_AT_ONCE } from "../../store/pool/reads.ts";
 import { ignore } from "../host.ts";
 import type { Leader } from "../leading/leader.ts";
 import { defineOperation } from "../request.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { checkMemory } from "./submit.ts";
+
+const MOST_PREVIEWED = 2000;
 
 type Retry = RetryRequest & { id: string; by: Actor };
 
@@ -31,11 +40,16 @@ async function versionsUpTo({ lookups, pool }: Leader, task: Task): Promise<Task
   return versions;
 }
 
-/** The tasks that depended on these when they ended, as far as they failed, or that still wait for them. */
-async function dependentsOf({ reads, keys, pool }: Leader, tasks: Task[]): Promise<string[]> {
-  const found = tasks.flatMap(({ id }) =>
-    pool.policies.dependencies.waitingOn(id).map((dependent) => dependent.id),
-  );
+/** The tasks that depended on these when they ended, as far as they failed, or that still wait for them. It stops soon after `most`. */
+export async function dependentsOf(
+  { reads, keys, pool }: Leader,
+  tasks: Task[],
+  most = Infinity,
+): Promise<string[]> {
+  const found: string[] = [];
+  for (const { id } of tasks)
+    for (const dependent of pool.policies.dependencies.waitingOn(id))
+      if (found.push(dependent.id) > most) return found;
   for (const some of chunksOf(tasks.filter(hasFailed))) {
     const lists = some.map(({ id }) => keys.dependents(id));
     const lengths = (await reads.read(...lists.map((key) => ["LLEN", key]))) as number[];
@@ -55,18 +69,20 @@ async function dependentsOf({ reads, keys, pool }: Leader, tasks: Task[]): Promi
         ...parts.map(({ key, from }) => ["LRANGE", key, String(from), String(from + FIELDS_AT_ONCE - 1)]),
       );
       for (const ids of replies as string[][]) found.push(...ids);
+      if (found.length > most) return found;
     }
   }
   return found;
 }
 
-/** The latest version of each step that the task's failure has touched, directly or not. */
-async function downstreamOf(leader: Leader, task: Task): Promise<Task[]> {
+/** The latest version of each step that the task's failure has touched, directly or not: `most` at most. */
+async function downstreamOf(leader: Leader, task: Task, most = Infinity): Promise<Task[]> {
   const { pool, lookups } = leader;
   const steps = new Set<Task>();
   const seen = new Set<string>();
   for (let frontier = await versionsUpTo(leader, latestVersion(pool, task.id)!); frontier.length > 0;) {
-    const ids = [...new Set(await dependentsOf(leader, frontier))].filter((id) => !seen.has(id));
+    const found = new Set(await dependentsOf(leader, frontier, 10 * most));
+    const ids = [...found].filter((id) => !seen.has(id)).slice(0, most - steps.size);
     await lookups.versions(ids);
     frontier = [];
     for (const id of ids) {
@@ -158,3 +174,24 @@ export const retryTask = (
   request: RetryRequest,
   by = MUSTER,
 ): Promise<Retried> => scheduler.run(pool, retrying, { ...request, id, by });
+
+const previewing = defineOperation(
+  "previewRetry",
+  (leader, { id, dependents }: Pick<Retry, "id" | "dependents">) =>
+    leader.lookups.holding(async (): Promise<RetryPreview> => {
+      const { pool, lookups } = leader;
+      await lookups.versions([id]);
+      const task = taskOrRefuse(pool, id);
+      const downstream =
+        dependents && task.endedAt !== undefined ? await downstreamOf(leader, task, MOST_PREVIEWED + 1) : [];
+      await readUpstream(leader, [task, ...downstream]);
+      const found = preview.previewRetry(pool, task, downstream);
+      return { ...found, isWhole: downstream.length <= MOST_PREVIEWED };
+    }),
+);
+
+export const previewRetry = (
+  scheduler: Scheduler,
+  { pool, id }: Ref,
+  { dependents }: { dependents: boolean },
+): Promise<RetryPreview> => scheduler.run(pool, previewing, { id, dependents });

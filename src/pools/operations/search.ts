@@ -1,5 +1,6 @@
 // Lists and bulk cancels walk a pool's pages, newest first: unfinished tasks in memory, ended ones in Redis.
 import { type Actor, MUSTER } from "../../core/actor.ts";
+import { fallingWith, tasksWhere, unfinishedWhere } from "../../core/insight/preview.ts";
 import type { Pool } from "../../core/pool.ts";
 import { cancelTask, requestedBy } from "../../core/tasks/cancel.ts";
 import { hasProgress, marksFor, type TaskFilter, testOf } from "../../core/tasks/filter.ts";
@@ -142,6 +143,11 @@ const canceling = defineOperation(
     const { pool } = leader;
     const passes = testOf(pool, filter);
     const counts = { canceled: 0, stillRunning: 0 };
+    const isCanceled = (task: Task): boolean => passes(task) && (running || task.state !== "running");
+    const falling =
+      pool.totals.tasks.blocked === 0
+        ? []
+        : await leader.inSlices(fallingWith(pool, await leader.inSlices(unfinishedWhere(pool, isCanceled))));
     const cancelOn = (page: Page): void => {
       pool.work += page.tasks.length / 100;
       for (const task of unfinishedOn(page, passes)) {
@@ -160,7 +166,8 @@ const canceling = defineOperation(
       });
       await leader.commits.next();
     }
-    return counts;
+    const others = await leader.inSlices(tasksWhere(falling, ({ notes }) => notes.reason !== "requested"));
+    return { ...counts, dependents: others.length || undefined };
   },
 );
 

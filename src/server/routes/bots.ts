@@ -14,7 +14,7 @@ import { route } from "../route.ts";
 
 type BotCall = Call<{ pool: string }>;
 
-const theBot = (call: BotCall): [Scheduler, pool: string, bot: string] => [
+export const theBot = (call: BotCall): [Scheduler, pool: string, bot: string] => [
   call.scheduler,
   call.allowed(call.query).pool,
   parse(botName, call.param("bot"), "The bot's name"),

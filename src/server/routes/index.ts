@@ -7,6 +7,7 @@ import { healthRoutes } from "./health.ts";
 import { insightRoutes } from "./insight.ts";
 import { metricsRoute } from "./metrics.ts";
 import { poolRoutes } from "./pools.ts";
+import { previewRoutes } from "./previews.ts";
 import { submittingRoutes } from "./submitting.ts";
 import { taskRoutes } from "./tasks.ts";
 import { tokenRoutes } from "./tokens.ts";
@@ -27,6 +28,7 @@ export const SECTIONS: { name: string; description: string; routes: Route[] }[] 
   },
   { name: "Files", description: "Send a task its inputs, and fetch its outputs.", routes: fileRoutes },
   { name: "Bots", description: "Look after the fleet.", routes: botRoutes },
+  { name: "Previews", description: "See what a change would do, before making it.", routes: previewRoutes },
   { name: "Pools", description: "Set scheduling policy.", routes: poolRoutes },
   { name: "Insight", description: "See what waits, and for what.", routes: [...insightRoutes, metricsRoute] },
   {

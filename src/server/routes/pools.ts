@@ -39,7 +39,7 @@ export const poolRoutes = [
     errors: ["wrong_state"],
     audit: (call) => ({
       pool: thePool(call),
-      patch: { ...call.body, webhook: call.body.webhook && "changed" },
+      patch: { ...call.body, webhook: call.body.webhook && "changed", ifCurrent: undefined },
     }),
     handle: (call) => patchPool(call.scheduler, thePool(call), call.body),
   }),

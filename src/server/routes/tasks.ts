@@ -3,6 +3,7 @@ import {
   cancelTasks,
   deleteTask,
   explainTask,
+  getPipeline,
   getTask,
   listTasks,
   moveTask,
@@ -16,6 +17,7 @@ import {
   GetTaskQuery,
   ListTasksQuery,
   MoveRequest,
+  Pipeline,
   RetryReply,
   RetryRequest,
   Task,
@@ -58,6 +60,19 @@ export const taskRoutes = [
     summary: "Ask why a task waits",
     replies: { 200: { description: "The cause, and what to do.", schema: Explanation } },
     handle: (call) => explainTask(call.scheduler, call.task()),
+  }),
+  route({
+    id: "getPipeline",
+    method: "GET",
+    url: "/v1/tasks/:id/pipeline",
+    summary: "Read the pipeline that a task is a step of",
+    replies: {
+      200: {
+        description: "The tasks of its batch, and those linked to them by dependencies.",
+        schema: Pipeline,
+      },
+    },
+    handle: (call) => getPipeline(call.scheduler, call.task()),
   }),
   route({
     id: "moveTask",
