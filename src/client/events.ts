@@ -1,3 +1,4 @@
+import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { FeedEvent } from "../protocol/index.ts";
 import { onAbort } from "./abort.ts";
 import type { CallOptions, Connection } from "./connection.ts";
@@ -15,23 +16,20 @@ export interface EventOptions extends CallOptions {
   onOpen?(): void;
 }
 
-/** The fields of each message, until the stream ends, breaks or falls silent. */
+/** Each message, until the stream ends, breaks or falls silent. */
 async function* readMessages(
   body: AsyncIterable<Uint8Array>,
   hangUp: () => void,
-): AsyncGenerator<Record<string, string>> {
+): AsyncGenerator<EventSourceMessage> {
   const decoder = new TextDecoder();
-  let unfinished = "";
+  const messages: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (message) => messages.push(message) });
   let silence = setTimeout(hangUp, SILENCE_MS);
   try {
     for await (const chunk of body) {
       clearTimeout(silence);
-      const messages = (unfinished + decoder.decode(chunk, { stream: true })).split("\n\n");
-      unfinished = messages.pop()!;
-      for (const message of messages) {
-        const fields = message.matchAll(/(?:^|\n)(\w+): ?([^\n]*)/g);
-        yield Object.fromEntries(Array.from(fields, ([, name, value]) => [name, value]));
-      }
+      parser.feed(decoder.decode(chunk, { stream: true }));
+      yield* messages.splice(0);
       silence = setTimeout(hangUp, SILENCE_MS);
     }
   } catch {
@@ -57,13 +55,14 @@ export async function* streamEvents(
       signal?.throwIfAborted();
       if (!reply.header("content-type")?.includes("event-stream"))
         throw unexpectedReply(connection.url, reply.status);
+      lastId = reply.header("muster-event-id") ?? lastId;
       options.onOpen?.();
       for await (const { id, event, data } of readMessages(reply.body, hangUp)) {
         signal?.throwIfAborted();
         lastId = id ?? lastId;
         if (event !== "task" && event !== "gap") continue;
         fruitless = 0;
-        yield { event, id: lastId, data: parseJson(data!) } as FeedEvent;
+        yield { event, id: lastId, data: parseJson(data) } as FeedEvent;
       }
     } finally {
       stopListening();

@@ -35,6 +35,7 @@ export async function streamEvents(call: Call, feed: Feed): Promise<void> {
     "content-type": "text/event-stream",
     "cache-control": "no-store",
     "x-accel-buffering": "no",
+    "muster-event-id": feed.position,
     connection: "close",
   });
   // The id lets a reader resume even if it is cut off before its first event.
