@@ -1,13 +1,6 @@
 import type * as Api from "../protocol/index.ts";
 import { joinPair } from "../protocol/pairs.ts";
-import {
-  type Call,
-  type CallOptions,
-  type ClientOptions,
-  Connection,
-  readText,
-  segment,
-} from "./connection.ts";
+import { type Call, type CallOptions, type ClientOptions, Connection, segment } from "./connection.ts";
 import { type EventOptions, streamEvents } from "./events.ts";
 import { FileClient } from "./file-client.ts";
 import {
@@ -18,6 +11,7 @@ import {
   readOutputChunk,
 } from "./output-follow.ts";
 import { randomId } from "./random-id.ts";
+import { readText } from "./transport.ts";
 
 type InPool = { pool?: string };
 /** A map of tags, in place of the wire's repeated `tag=key:value`. */

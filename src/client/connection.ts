@@ -12,7 +12,7 @@ import {
   sleep,
   wasNotApplied,
 } from "./retry.ts";
-import { fetchTransport, type HttpReply, type Transport } from "./transport.ts";
+import { readText, fetchTransport, type HttpReply, type Transport } from "./transport.ts";
 
 /** A failure this short, such as one server of several restarting, is not worth a word. */
 const BLIP_MS = 1000;
@@ -56,17 +56,6 @@ export interface Call extends CallOptions {
 
 /** Takes a good reply. One that keeps the body for later ends it with `hangUp`. */
 type Reader<T> = (reply: HttpReply, hangUp: () => void) => Promise<T>;
-
-export async function readBytes({ body }: HttpReply): Promise<Uint8Array> {
-  const chunks: Uint8Array[] = [];
-  for await (const chunk of body) chunks.push(chunk);
-  const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0));
-  chunks.reduce((offset, chunk) => (bytes.set(chunk, offset), offset + chunk.length), 0);
-  return bytes;
-}
-
-export const readText = async (reply: HttpReply): Promise<string> =>
-  new TextDecoder().decode(await readBytes(reply));
 
 function queryString(query: object = {}): string {
   const pairs = Object.entries(query).flatMap(([name, values]) =>

@@ -1,6 +1,7 @@
 import type * as Api from "../protocol/index.ts";
 import { AccessClient } from "./access-client.ts";
-import { type Call, type CallOptions, type Connection, readBytes, segment } from "./connection.ts";
+import { type Call, type CallOptions, type Connection, segment } from "./connection.ts";
+import { readBytes } from "./transport.ts";
 import type { HttpReply } from "./transport.ts";
 
 type InPool = { pool?: string };

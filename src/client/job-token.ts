@@ -1,6 +1,5 @@
-import { readText } from "./connection.ts";
 import { MusterError, unreachable } from "./error.ts";
-import type { Transport } from "./transport.ts";
+import { readText, type Transport } from "./transport.ts";
 
 /** The OIDC token that a CI system gives its job, to be exchanged for one of Muster's. */
 export interface JobToken {

@@ -1,7 +1,6 @@
-import type { Task, TaskState } from "../protocol/index.ts";
-import type { MusterClient } from "./client.ts";
-import { type CallOptions, readBytes } from "./connection.ts";
-import type { HttpReply } from "./transport.ts";
+import type { ReadOutputInput, Task, TaskState } from "../protocol/index.ts";
+import type { CallOptions } from "./connection.ts";
+import { type HttpReply, readBytes } from "./transport.ts";
 
 export interface OutputChunk {
   bytes: Uint8Array;
@@ -33,8 +32,13 @@ export interface FollowOptions extends CallOptions {
   onEnd?(task: Task): void;
 }
 
+interface TaskReader {
+  readOutput(id: string, query: ReadOutputInput, options: CallOptions): Promise<OutputChunk>;
+  getTask(id: string, query: object, options: CallOptions): Promise<Task>;
+}
+
 export async function* followOutput(
-  client: MusterClient,
+  client: TaskReader,
   id: string,
   options: FollowOptions,
 ): AsyncGenerator<OutputChunk> {

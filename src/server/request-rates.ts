@@ -1,5 +1,6 @@
+import type { FastifyReply } from "fastify";
 import { type PollRequest, Problem } from "../protocol/index.ts";
-import type { Call } from "./call.ts";
+import type { Grant } from "./authenticator.ts";
 
 const BURST_MS = 1000;
 const SWEEP_MS = 60_000;
@@ -19,7 +20,7 @@ export class RequestRates {
   }
 
   /** Counts a request, or refuses it. */
-  charge({ grant, reply }: Call): void {
+  charge({ grant, reply }: { grant: Grant; reply: FastifyReply }): void {
     const rate = grant.limits.requestsPerSec;
     if (rate === undefined) return;
     const nowMs = this.#clock?.nowMs ?? performance.now();

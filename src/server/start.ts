@@ -1,25 +1,18 @@
 import { once } from "node:events";
 import { type AddressInfo, isIPv6 } from "node:net";
-import type { Logger } from "pino";
 import { type FileSettings, FileStore } from "../files/file-store.ts";
-import { type Clock, namedManifests, Scheduler } from "../pools/index.ts";
-import type { RedisConnection } from "../store/connection.ts";
+import { namedManifests, Scheduler } from "../pools/index.ts";
 import { FileCatalog } from "../store/file-catalog.ts";
 import { RedisLink } from "../store/redis-link.ts";
-import { startAccess } from "./access-services.ts";
+import { type AccessOptions, startAccess } from "./access-services.ts";
 import { buildApp, type Tls } from "./app.ts";
 import { drainerOf } from "./draining.ts";
 import { Load, type LoadLimits } from "./load.ts";
 import { Metrics } from "./metrics/index.ts";
 
-export interface ServerOptions {
+export interface ServerOptions extends AccessOptions {
   port: number;
   host: string;
-  redis: RedisConnection;
-  prefix: string;
-  adminToken: string;
-  log: Logger;
-  clock?: Clock;
   tls?: Tls;
   /** For tests, in place of the size of Node's heap. */
   heapLimit?: number;

@@ -2,8 +2,7 @@
 import { type JsonText, RETRY_CAUSES, type TaskRequest } from "../../protocol/index.ts";
 import { STRING_OR_NUMBER } from "../../protocol/json.ts";
 import { digestOf } from "../digest.ts";
-import type { Draft } from "./drafts.ts";
-import type { TaskOptions } from "./task.ts";
+import type { Task, TaskOptions } from "./task.ts";
 
 function withSortedKeys(value: unknown): string {
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
@@ -40,6 +39,8 @@ function comparable(options: TaskOptions): TaskOptions {
   }));
   return { ...options, fallbacks, retryOn: undefined };
 }
+
+type Draft = Pick<Task, "queue" | "priority" | "label"> & { options?: TaskOptions };
 
 /** A draft is already normalised, and leaves out what is at its default. */
 export function fingerprintOf(task: TaskRequest, { queue, priority, label, options = {} }: Draft): string {

@@ -48,6 +48,7 @@ export const followingRoutes = [
         description:
           "Server-sent events. The data of a `task` event is a TaskEvent; a `gap` event says that some are no longer kept.",
         text: "text/event-stream",
+        headers: { "Muster-Event-Id": "The id to resume from, until the first event brings another." },
       },
     },
     handle(call) {
