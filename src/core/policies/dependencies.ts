@@ -5,7 +5,8 @@ import { counted, listed } from "../insight/words.ts";
 import type { Pool } from "../pool.ts";
 import { cancelTask } from "../tasks/cancel.ts";
 import { advance } from "../tasks/queueing.ts";
-import type { Task } from "../tasks/task.ts";
+import { saveTask } from "../tasks/state.ts";
+import { note, type Task } from "../tasks/task.ts";
 import { hasFailed } from "../tasks/versions.ts";
 import { outputsOf } from "./files.ts";
 import type { Blockage, Policy } from "./policy.ts";
@@ -81,7 +82,7 @@ export class Dependencies implements Policy {
   }
 
   ended(task: Task): void {
-    if (task.options.dependsOn) this.#waitingFor.delete(task);
+    if (task.options.dependsOn && this.#waitingFor.delete(task)) this.#stopWaiting(task);
     if (this.#dependents.size === 0 || !this.#dependents.has(task.id)) return;
     const record: EndingRecord = { hasFailed: hasFailed(task), files: outputsOf(task) };
     if (needsRecord(record)) this.#pool.changes.save("ending", task.id, record);
@@ -115,6 +116,19 @@ export class Dependencies implements Policy {
     this.#pool.changes.any = true;
   }
 
+  /** A new leader links only blocked tasks, so one that ends is noted now with all that have yet to tell it. */
+  #stopWaiting(task: Task): void {
+    const pool = this.#pool;
+    for (const id of task.options.dependsOn!) {
+      const [unfinished, ending] = [pool.pages.find(id), this.#endings.get(id)];
+      pool.work += 0.1;
+      if (unfinished ?? (ending?.hasFailed && !ending.isErased)) this.#noteFallen(id, task);
+      if (!unfinished || unfinished.notes.hasDependents) continue;
+      note(unfinished, { hasDependents: true });
+      saveTask(pool, unfinished);
+    }
+  }
+
   #begin(ending: Ending): void {
     this.#endings.set(ending.id, ending);
     this.#tellLater(ending, 0);
@@ -132,8 +146,8 @@ export class Dependencies implements Policy {
       if (at > from && pool.isSliceOver) return this.#tellLater(ending, at);
       const dependent = dependents[at]!;
       pool.work += 0.1;
-      if (hasFailed && !ending.isErased) this.#noteFallen(id, dependent);
       if (dependent.state !== "blocked") continue;
+      if (hasFailed && !ending.isErased && dependent.options.runIfEnded) this.#noteFallen(id, dependent);
       if (files !== undefined) pool.policies.files.passOn(id, files, dependent);
       this.#tell(dependent, hasFailed);
     }

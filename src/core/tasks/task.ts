@@ -134,6 +134,8 @@ export interface TaskNotes {
   batchKey?: string;
   reusedFrom?: string;
   retriedAs?: string;
+  /** A task that waited for it ended first, so it has a list of dependents however it ends. */
+  hasDependents?: true;
   resultDropped?: string;
 }
 

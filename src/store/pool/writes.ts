@@ -142,10 +142,10 @@ class Writes {
     task.stored = hasEnded ? "ending" : "progress";
   }
 
-  #erased({ id, state }: Task): void {
+  #erased({ id, state, notes }: Task): void {
     for (const hash of [this.#requests, this.#progress, this.#endings]) hash.set(id, undefined);
     this.#texts.set(textField(id, "request"), undefined);
-    if (state !== "succeeded") this.#unlinked.push(this.#keys.dependents(id));
+    if (state !== "succeeded" || notes.hasDependents) this.#unlinked.push(this.#keys.dependents(id));
   }
 
   #pages(): void {

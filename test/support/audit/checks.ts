@@ -157,6 +157,9 @@ export function dependencies(pool: Recount) {
   const lists = new Map<string, Set<string>>();
   for (const { id } of pool.ended.filter(hasFailed))
     lists.set(id, new Set(stored.members(keys.dependents(id))));
+  for (const { id, notes } of byId.values())
+    if (notes.hasDependents)
+      pool.check(stored.members(keys.dependents(id)).length > 0, `${id} lacks its dependents`);
   const untold = pool.records("ending");
   for (const { id, state, options, attempts } of pool.unfinished) {
     for (const dependency of (options.dependsOn ?? []).flatMap((each) => byId.get(each) ?? [])) {
