@@ -30,16 +30,22 @@ export const patchPool = (scheduler: Scheduler, name: string, patch: PoolPatch):
 const deleting = defineOperation("deletePool", async (leader): Promise<void> => {
   const { name, totals } = leader.pool;
   if (!leader.token) return;
-  leader.step(({ changes, parking, fleet }) => {
-    if (unfinishedIn(totals) > 0)
-      throw new Problem(
-        "wrong_state",
-        `The pool "${name}" still has unfinished tasks (${unfinishedIn(totals)}): let them end, or cancel them.`,
-      );
-    for (const bot of fleet.bots.values()) parking.endPollsOf(bot, () => true);
-    changes.any = totals.deleting = true;
-  });
-  await leader.closeFor(() => erasePool(leader));
+  const eraseIfEmpty = async (): Promise<void> => {
+    // A request that has begun may yet add a task.
+    while (leader.active > 1) await leader.commits.next();
+    leader.step(({ changes, parking, fleet }) => {
+      if (unfinishedIn(totals) > 0) return;
+      for (const bot of fleet.bots.values()) parking.endPollsOf(bot, () => true);
+      changes.any = totals.deleting = true;
+    });
+    if (totals.deleting) await erasePool(leader);
+  };
+  if (unfinishedIn(totals) === 0) await leader.closeFor(eraseIfEmpty);
+  if (!totals.deleting)
+    throw new Problem(
+      "wrong_state",
+      `The pool "${name}" still has unfinished tasks (${unfinishedIn(totals)}): let them end, or cancel them.`,
+    );
 });
 
 export async function deletePool(scheduler: Scheduler, name: string): Promise<void> {
