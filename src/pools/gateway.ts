@@ -153,6 +153,8 @@ export class Gateway implements PoolSize, RelayOwner {
     try {
       if (!(error instanceof LeadLost)) throw error;
       if (error.isStoreDown) throw storeUnavailable();
+      // Asking about this one's own session in turn would go on for as long as leaders fail, with no deadline.
+      if (request.operation === closeSession) return;
       const mayHaveRun = request.firstCommit <= (await this.#heardOf(error));
       if (mayHaveRun && !request.operation.isRepeatable(request.input as never)) throw storeUnavailable();
       request.isRepeat ||= mayHaveRun;

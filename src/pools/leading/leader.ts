@@ -57,6 +57,11 @@ export class Leader implements Committer, PoolSize {
   readonly #term: Term;
   /** Requests wait for this while the pool is being loaded or deleted. */
   #closed: Promise<unknown> | undefined;
+  /** Once it is resigning, new requests wait for its end, and then go to the next leader. */
+  #leaving: Promise<LeadLost> | undefined;
+  #hasLeft: (lost: LeadLost) => void = ignore;
+  /** Until a request has begun, none that it has heard can have had any effect. */
+  #hasServed = false;
   /** Writes from outside the core, and header fields, for the next commit. */
   #commands: Command[] = [];
   #fields: string[] = [];
@@ -96,12 +101,14 @@ export class Leader implements Committer, PoolSize {
 
   async perform(request: Request): Promise<unknown> {
     const { commits } = this;
+    if (this.#leaving) throw await this.#leaving;
     while (this.#closed || this.#admittedBytes + this.pool.changes.bytes > BYTES_IN_A_COMMIT)
       await this.#nextChance();
     if (this.lost) throw this.lost;
     const since = commits.calls;
     request.firstCommit = commits.number + 1;
     this.#admittedBytes += request.bytes / 2;
+    this.#hasServed = true;
     this.#requests++;
     this.active++;
     try {
@@ -180,6 +187,13 @@ export class Leader implements Committer, PoolSize {
     return done;
   }
 
+  takeNoMoreRequests(): void {
+    this.sessions.stopListening();
+    this.#leaving ??= this.lost
+      ? Promise.resolve(this.lost)
+      : new Promise((resolve) => (this.#hasLeft = resolve));
+  }
+
   setAside(subject: string, error: unknown): void {
     if (this.#term.setAside.has(subject)) return;
     this.#term.setAside.add(subject);
@@ -203,13 +217,14 @@ export class Leader implements Committer, PoolSize {
   }
 
   /** Forgets the pool. Whatever waited is sent to the next leader, if that is safe. */
-  end(lost = new LeadLost(this.token, false)): void {
-    this.lost ??= lost;
+  end(cause = new LeadLost(this.token, false)): void {
+    const lost = (this.lost ??= cause);
     this.commits.stop(lost);
     this.upkeep.stop();
     this.waits.interrupt(lost);
     this.sessions.endAll();
     this.#term.onEnd(this);
+    this.#hasLeft(lost);
   }
 
   hasWrites(): boolean {
@@ -229,7 +244,7 @@ export class Leader implements Committer, PoolSize {
       "HSET",
       keys.header,
       ...this.#fields,
-      ...this.sessions.takeHeard(),
+      ...(this.#hasServed ? this.sessions.takeHeard() : []),
       "commit",
       String(commit),
     ];
@@ -273,7 +288,12 @@ export class Leader implements Committer, PoolSize {
   }
 
   async #nextChance(): Promise<void> {
-    await (this.#closed ?? this.commits.next());
+    if (this.#closed) await this.#closed;
+    else {
+      // It is as good as running, so a leader that resigns waits for it.
+      this.active++;
+      await this.commits.next().finally(() => this.active--);
+    }
     if (this.lost) throw this.lost;
   }
 

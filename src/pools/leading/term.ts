@@ -106,10 +106,10 @@ export function emptyLeader(name: string, seat: Seat): Leader {
 /** Lets what is running finish, commits, and gives up the lead. `restingNote` may say why nobody need take it. */
 export async function resign(leader: Leader, restingNote?: () => Promise<string | undefined>): Promise<void> {
   const { keys, sessions } = leader;
-  sessions.stopListening();
+  leader.takeNoMoreRequests();
   for (const until = performance.now() + FINISH_WITHIN_MS; leader.active > 0 && performance.now() < until;)
     await pause(1);
-  const resting = await restingNote?.();
+  const resting = await restingNote?.().catch(() => undefined);
   if (leader.isOpen) leader.step(({ queues }) => queues.saveSamples(1000));
   if (resting !== undefined) leader.writeHeader("resting", resting);
   await leader.finish(["HSET", keys.header, ...sessions.heardOfOwnRequests()], ["HDEL", keys.header, "lead"]);

@@ -1,6 +1,7 @@
 // Requests that wait on the leader for something to happen.
 import type { Changes } from "../../core/changes.ts";
 import { MultiMap } from "../../core/collections/multimap.ts";
+import { ignore } from "../host.ts";
 import type { Request } from "../request.ts";
 import type { Leader } from "./leader.ts";
 
@@ -35,6 +36,8 @@ export class Waits {
       wake = () => ((isOver = true), resolve());
       interrupt = reject;
     });
+    // If `begin` throws, nothing waits for it.
+    over.catch(ignore);
     const timer = setTimeout(wake, Math.min(ms, this.longestMs));
     this.#interrupts.add(interrupt);
     leader.active--;

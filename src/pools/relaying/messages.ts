@@ -14,7 +14,9 @@ export type ToLeader =
       isRepeat: boolean,
     ]
   /** Answer now; or nobody will read the answer. */
-  | [what: "stop" | "gone", id: number];
+  | [what: "stop" | "gone", id: number]
+  /** The last message of a session. It counts even after a gap. */
+  | [what: "end"];
 
 export type FromLeader =
   | [what: "done", id: number, output: unknown]
@@ -74,7 +76,10 @@ export class Outbox<Item> {
     );
   }
 
-  discard(): void {
+  /** In place of whatever has yet to leave. It may be sent more than once. */
+  sendLast(item: Item): Promise<unknown> {
     this.#items = undefined;
+    const message: Message<Item> = [this.#session, this.sent + 1, this.received, [item]];
+    return this.#link.publish(this.#channel, JSON.stringify(message));
   }
 }

@@ -15,6 +15,10 @@ const DEAF_MS = 2500;
 /** A leader forgets a session after ten idle minutes, so none is used again after this long. */
 const IDLE_MS = 60_000;
 
+/** A leader ends a silent session by itself after about as long as these take. */
+const END_TRIES = 12;
+const END_RETRY_MS = 250;
+
 let sessions = 0;
 
 interface Outstanding {
@@ -92,10 +96,17 @@ export class Relay {
     if (this.#lost) return;
     this.#lost = new LeadLost(this.#session, isStoreDown, this.#outbox.received);
     clearInterval(this.#watch);
-    this.#outbox.discard();
+    this.#sayEnd(END_TRIES);
     this.#owner.onEnd(this);
     for (const { reject } of this.#outstanding.values()) reject(this.#lost);
     this.#outstanding.clear();
+  }
+
+  /** Otherwise the leader would go on giving tasks to polls that are parked in this session. */
+  #sayEnd(tries: number): void {
+    this.#outbox.sendLast(["end"]).catch(() => {
+      if (tries > 1) setTimeout(() => this.#sayEnd(tries - 1), END_RETRY_MS).unref();
+    });
   }
 
   #take(item: Exclude<FromLeader, ["end"]>): void {

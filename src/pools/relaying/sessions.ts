@@ -68,6 +68,22 @@ class Session {
     this.outbox = outbox(this);
   }
 
+  get silentMs(): number {
+    return performance.now() - this.heardAt;
+  }
+
+  /**
+   * A count of no receivers does not prove that a message was lost, and a server that is only frozen may yet pass
+   * it on. So its answers are undone only if that server still has no subscription after a long silence.
+   */
+  onSent(receivers: number | undefined, message: number): void {
+    if (receivers === 0) this.unheardFrom = Math.min(this.unheardFrom, message);
+    if (receivers === 0 && !this.isOver) return this.endAndSaySo();
+    if (receivers === undefined || this.silentMs < SILENT_AFTER_MS) return;
+    if (receivers === 0) this.undoFrom(this.unheardFrom);
+    this.unheardFrom = Infinity;
+  }
+
   /** Its polls stop waiting. Its server, if that is still there, sends them again. */
   end(): void {
     this.isOver = true;
@@ -116,6 +132,7 @@ export class Sessions {
     if (leader.lost) return;
     if (text === KNOCK) return leader.writeHeader("beat", `${leader.token} ${++this.#beats}`);
     const [id, number, acknowledged, items] = JSON.parse(text) as Message<ToLeader>;
+    if (items[0]?.[0] === "end") return void this.close(id, acknowledged);
     const session = this.#sessions.get(id) ?? this.#open(id);
     const { outbox, unacknowledged } = session;
     session.heardAt = performance.now();
@@ -126,7 +143,7 @@ export class Sessions {
     if (items.length === 0) outbox.add();
     for (const item of items) {
       if (item[0] === "run") this.#run(session, item);
-      else session.running.get(item[1])?.stop(item[0] === "gone");
+      else if (item[0] !== "end") session.running.get(item[1])?.stop(item[0] === "gone");
       if (item[0] === "gone") unacknowledged.get(item[1])?.undo();
     }
     for (const [answered, { message }] of unacknowledged) {
@@ -143,6 +160,7 @@ export class Sessions {
     const session = this.#sessions.get(id) ?? this.#open(id);
     session.end();
     session.undoFrom(acknowledged + 1);
+    session.unacknowledged.clear();
     return session.outbox.received;
   }
 
@@ -169,11 +187,9 @@ export class Sessions {
     const leader = this.#leader;
     const { real, isOutage } = leader.time;
     for (const [id, session] of this.#sessions) {
-      const silentMs = performance.now() - session.heardAt;
+      const { silentMs, running, unheardFrom } = session;
       if (silentMs < SILENT_AFTER_MS || isOutage) continue;
-      // A server that is only frozen may yet pass an answer on. One that had no subscription cannot.
-      session.undoFrom(session.unheardFrom);
-      if (session.running.size > 0) session.endAndSaySo();
+      if (running.size > 0 || unheardFrom < Infinity) session.endAndSaySo();
       if (silentMs < REMEMBERED_MS) continue;
       this.#sessions.delete(id);
       this.#unsaved.delete(id);
@@ -198,11 +214,9 @@ export class Sessions {
     const { host, keys } = this.#leader;
     const session = new Session(
       (own) =>
-        new Outbox(host.link, keys.channel(serverOf(id)), id, (receivers, number) => {
-          if (receivers !== 0) return;
-          own.unheardFrom = Math.min(own.unheardFrom, number);
-          if (!own.isOver) own.endAndSaySo();
-        }),
+        new Outbox(host.link, keys.channel(serverOf(id)), id, (receivers, number) =>
+          own.onSent(receivers, number),
+        ),
     );
     const past = this.#past.get(id);
     if (past) [session.isOver, session.outbox.received] = [true, past.number];
