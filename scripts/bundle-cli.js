@@ -27,9 +27,14 @@ function bundle(entry, outfile, licenceFiles, more) {
   });
 }
 
-await bundle("src/cli/main.ts", "dist/cli/muster.cjs", ["commander/LICENSE", "eventsource-parser/LICENSE", "json-with-bigint/LICENSE"], {
-  plugins: [{ name: "commands", setup: (it) => it.onResolve({ filter: /\.ts$/ }, keepOtherCommandsApart) }],
-});
+await bundle(
+  "src/cli/main.ts",
+  "dist/cli/muster.cjs",
+  ["commander/LICENSE", "eventsource-parser/LICENSE", "json-with-bigint/LICENSE", "shlex/LICENSE"],
+  {
+    plugins: [{ name: "commands", setup: (it) => it.onResolve({ filter: /\.ts$/ }, keepOtherCommandsApart) }],
+  },
+);
 await bundle("src/cli/task-files.ts", "dist/cli/task-files.cjs", [
   "json-with-bigint/LICENSE",
   "p-map/license",

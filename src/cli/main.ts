@@ -8,7 +8,7 @@ import { printNotice } from "./terminal.ts";
 dropStrayVariables(process.env);
 
 // `run` passes on its command's exit code, so its own failures need a code apart.
-const isRun = process.argv[2] === "run";
+const isRun = ["run", "step"].includes(process.argv[2]!);
 
 // A reader that has seen enough, such as `head`, is no error.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { declareAccessCommands } from "./access.ts";
 import { declareOperatorCommands } from "./operate.ts";
 import { declareServerCommands } from "./server.ts";
+import { declareStep } from "./step.ts";
 import { declareTaskCommands } from "./tasks.ts";
 import { examples } from "./values.ts";
 import { declareWorkCommands } from "./work.ts";
@@ -19,6 +20,7 @@ export function buildProgram(): Command {
 
   declareServerCommands(program.commandsGroup("The server:"));
   declareWorkCommands(program.commandsGroup("Running work:"));
+  declareStep(program);
   declareTaskCommands(program.commandsGroup("Tasks:"));
   declareOperatorCommands(program.commandsGroup("The fleet:"));
   declareAccessCommands(program.commandsGroup("Access:"));
