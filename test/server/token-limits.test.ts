@@ -132,3 +132,13 @@ test("under a trust, each job's subject has its own limits, which a new exchange
   expect(codes).toEqual([undefined, "pool_full", "rate_limited", undefined]);
   expect(await waiting()).toMatchObject([{ owner: "acme/b" }, { owner: "acme/a" }]);
 });
+
+test("a bot that can read the admin token gets no task of an admin who may not make tokens", async () => {
+  const { pool, submit } = newPool();
+  const lesser = [{ pools: [pool] }, { owner: "o" }].map((more) => as(muster, "admin", more));
+  for (const options of await Promise.all([...lesser, (await fromTrust("admin", {}))()]))
+    await submit({}, options);
+  const { id } = (await submit({}, await as(muster, "admin"))).body;
+  const poll = { bot: "b", pool, adminOnly: true, capacity: 9, maxTasks: 9, waitSecs: 0 };
+  expect((await muster.post("/v1/poll", poll)).body.tasks).toMatchObject([{ id }]);
+});
