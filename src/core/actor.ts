@@ -44,9 +44,8 @@ export function maySeePayload({ identity, power }: Actor, task: Task): boolean {
   return author === "" || identityIn(author) === identity;
 }
 
-/** The default stands for the best that the token allows, so that a task need not name a priority. */
-export const priorityFor = ({ limits: { bestPriority = 0 } }: Actor, asked: number): number =>
-  asked === DEFAULT_PRIORITY ? Math.max(asked, bestPriority) : asked;
+export const defaultPriorityFor = ({ limits: { bestPriority = 0 } }: Actor): number =>
+  Math.max(DEFAULT_PRIORITY, bestPriority);
 
 export function checkPlace(
   { name, limits: { bestPriority } }: Actor,

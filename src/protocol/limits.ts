@@ -57,7 +57,7 @@ export const LIMITS = {
   parkedPolls: 50_000,
   /** On one server: event streams, and reads that wait. */
   watchers: 20_000,
-  /** On one server: bytes of requests that wait for Redis. */
+  /** On one server: bytes of large bodies and replies, of which each token has a share. */
   pendingBytes: 64 * MIB,
 } as const;
 

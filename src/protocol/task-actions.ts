@@ -19,7 +19,7 @@ import { momentParam } from "./moment.ts";
 import { Invalid } from "./invalid.ts";
 import { LIMITS } from "./limits.ts";
 import { asFlag, asNumber, pageParams, param, poolParam, query, tagParam, withTags } from "./query.ts";
-import { DEFAULT_PRIORITY, priority } from "./task-request.ts";
+import { priority } from "./task-request.ts";
 import { taskId, TaskState, TaskStatus } from "./task.ts";
 
 export const GetTaskQuery = query({
@@ -45,11 +45,7 @@ export type ListTasksQuery = z.output<typeof ListTasksQuery>;
 export type ListTasksInput = z.input<typeof ListTasksQuery>;
 
 export const MoveRequest = fields({
-  priority: priority
-    .nullable()
-    .transform((given) => given ?? DEFAULT_PRIORITY)
-    .optional()
-    .describe("The new priority; null restores 100."),
+  priority: priority.nullable().optional().describe("The new priority; null restores the default."),
   front: z
     .boolean()
     .nullable()

@@ -66,7 +66,9 @@ const TaskFields = fields({
     .prefault({})
     .describe("What a bot must have: `linux`, `linux|macos`, `>=8`, `!arm64`, `*`, or a list of those."),
   payload: payload.optional().describe("Any JSON, handed to the bot unread. Null when left out."),
-  priority: priority.default(DEFAULT_PRIORITY).describe("Lower runs first."),
+  priority: priority
+    .optional()
+    .describe("Lower runs first. 100, or the token's `bestPriority` if that is above it."),
   front: z.boolean().default(false).describe("Go ahead of the others of its priority."),
   ...stepFields,
   timeoutSecs: positiveSecs.default(21_600).describe("How long one attempt may run."),

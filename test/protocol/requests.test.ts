@@ -23,7 +23,6 @@ describe("a task", () => {
       tags: {},
       dimensions: {},
       payload: "null",
-      priority: 100,
       front: false,
       queueTimeoutSecs: 86_400,
       waitForBot: true,
@@ -93,7 +92,7 @@ describe("a task", () => {
 
   test("moves back to the defaults on null", () => {
     expect(parseBody(MoveRequest, '{"priority": null, "front": null}', true)).toEqual({
-      priority: 100,
+      priority: null,
       front: false,
     });
   });

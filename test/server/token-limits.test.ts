@@ -87,6 +87,7 @@ describe.each([
     const options = await tokenWith("submit", { bestPriority: 150 });
     const { submit, waiting } = newPool();
     await submit({}, options);
+    expectProblem(await submit({ priority: 100 }, options), 403, "forbidden", /150 or more/);
     const { id } = (await submit({ priority: 200 }, options)).body;
     await muster.patch(`/v1/tasks/${id}`, { priority: null }, options);
     expect(await waiting()).toMatchObject([{ priority: 150 }, { priority: 150 }]);

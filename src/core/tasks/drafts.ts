@@ -1,5 +1,6 @@
 // A request for a task in the core's terms. It is plain data, so any server can make one for the leader.
 import { nearest, parseTaskId, Problem, type TaskRequest } from "../../protocol/index.ts";
+import { defaultPriorityFor, MUSTER } from "../actor.ts";
 import { digestOf, hashDimensions } from "../digest.ts";
 import { toMs, toUnits } from "../units.ts";
 import { fingerprintOf, reuseDigestOf } from "./fingerprint.ts";
@@ -88,12 +89,13 @@ function resolveDependency(name: string, pool: string, aliases: Map<string, numb
   );
 }
 
-export function draftsOf(pool: string, tasks: TaskRequest[]): Draft[] {
+export function draftsOf(pool: string, tasks: TaskRequest[], by = MUSTER): Draft[] {
   let aliases: Map<string, number> | undefined;
   return tasks.map((task) => {
     const { text, hash } = hashDimensions(task.dimensions);
     const label = labelOf(task.name, task.tags);
-    const draft: Draft = { queue: hash, needs: text, priority: task.priority, label, payload: task.payload };
+    const priority = task.priority ?? defaultPriorityFor(by);
+    const draft: Draft = { queue: hash, needs: text, priority, label, payload: task.payload };
     if (task.secrets && Object.keys(task.secrets).length > 0) draft.secrets = JSON.stringify(task.secrets);
     const options = optionsOf(task, draft.secrets);
     if (options) draft.options = options;

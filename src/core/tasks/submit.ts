@@ -1,6 +1,6 @@
 // Stores a request's tasks: all of them, or none.
 import { LIMITS, Problem, type TaskState } from "../../protocol/index.ts";
-import { type Actor, checkPlace, priorityFor, submitterText } from "../actor.ts";
+import { type Actor, checkPlace, submitterText } from "../actor.ts";
 import type { Pool } from "../pool.ts";
 import { nextTicket } from "../queues/queue-number.ts";
 import { unknownDependency, unknownKind } from "../refusals.ts";
@@ -32,7 +32,7 @@ export function pricedOptions(pool: Pool, { options }: Draft): TaskOptions | und
 }
 
 export function checkDraft(pool: Pool, draft: Draft, by: Actor): void {
-  checkPlace(by, priorityFor(by, draft.priority), draft.front);
+  checkPlace(by, draft.priority, draft.front);
   pricedOptions(pool, draft);
   if (!draft.dependsOn) return;
   for (const id of draft.dependsOn)
@@ -67,12 +67,11 @@ function applyOptions(pool: Pool, task: Task, options: TaskOptions): void {
 }
 
 /** A new task counts as blocked, though nobody is told so unless it stays that way. */
-function createTask(pool: Pool, draft: Draft, submitter: string, by: Actor): Task {
-  const { identity, limits } = by;
+function createTask(pool: Pool, draft: Draft, submitter: string, { identity, limits }: Actor): Task {
   const { totals, now } = pool;
   const task = new Task();
   pool.pages.add(task);
-  task.priority = priorityFor(by, draft.priority);
+  task.priority = draft.priority;
   task.ticket = totals.ticket = nextTicket(pool);
   task.createdAt = now;
   task.queue = draft.queue;

@@ -156,7 +156,7 @@ export function submitTasks(
   batchKey?: string,
   by = MUSTER,
 ): Promise<Stored> {
-  const drafts = draftsOf(pool, tasks);
+  const drafts = draftsOf(pool, tasks, by);
   const batch =
     batchKey === undefined ? undefined : { key: batchKey, fingerprint: batchFingerprintOf(tasks, drafts) };
   return scheduler.run(pool, submitting, { drafts, batch, by }, { bytes: bytesOf(drafts) });
@@ -174,4 +174,4 @@ const dryRunning = defineOperation("dryRun", (leader, { draft, by }: { draft: Dr
 );
 
 export const dryRun = (scheduler: Scheduler, task: TaskRequest, by = MUSTER): Promise<DryRun> =>
-  scheduler.run(task.pool, dryRunning, { draft: draftsOf(task.pool, [task])[0]!, by });
+  scheduler.run(task.pool, dryRunning, { draft: draftsOf(task.pool, [task], by)[0]!, by });

@@ -1,5 +1,5 @@
 // Operations on one task.
-import { type Actor, checkPlace, maySeePayload, MUSTER, priorityFor } from "../../core/actor.ts";
+import { type Actor, checkPlace, defaultPriorityFor, maySeePayload, MUSTER } from "../../core/actor.ts";
 import { explain } from "../../core/insight/explain.ts";
 import type { Pool } from "../../core/pool.ts";
 import { taskOrRefuse } from "../../core/refusals.ts";
@@ -68,7 +68,7 @@ export const explainTask = (scheduler: Scheduler, { pool, id }: Ref): Promise<Ex
 
 const moving = defineOperation(
   "moveTask",
-  (leader, { id, by, ...request }: MoveRequest & Asked) =>
+  (leader, { id, by, ...request }: { priority?: number; front?: boolean } & Asked) =>
     show(leader, id, by, (pool, task) => move(pool, task, request)),
   { isRepeatable: () => false },
 );
@@ -79,7 +79,7 @@ export async function moveTask(
   { priority: asked, front }: MoveRequest,
   by = MUSTER,
 ): Promise<JsonText> {
-  const priority = asked === undefined ? undefined : priorityFor(by, asked);
+  const priority = asked === null ? defaultPriorityFor(by) : asked;
   checkPlace(by, priority, front);
   return scheduler.run(pool, moving, { id, by, priority, front });
 }
