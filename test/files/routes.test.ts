@@ -78,6 +78,18 @@ test("a task cannot name inputs that its pool lacks", async () => {
   expect((await muster.post("/v1/tasks", { pool: "ours", inputs })).status).toBe(201);
 });
 
+test("a bot that does not handle files gets no task that has some, unless they are only a log", async () => {
+  const pool = "older";
+  const logger = await taskThatLeft(pool, { log: "1" }, muster, { outputs: undefined });
+  const builder = await taskThatLeft(pool, { app: "2" });
+  const after = (id: string) => ({ dependsOn: [id], runIf: "ended" });
+  const inputs = await upload(muster, pool, { a: "1" });
+  const tasks = [{ inputs }, { outputs: ["a"] }, { caches: { a: "a" } }, after(builder), after(logger)];
+  const batch = await muster.post("/v1/tasks/batch", { tasks: tasks.map((task) => ({ pool, ...task })) });
+  const poll = { bot: "old", pool, capacity: 9, maxTasks: 9, waitSecs: 0 };
+  expect((await muster.post("/v1/poll", poll)).body.tasks).toMatchObject([{ id: batch.body.tasks[4].id }]);
+});
+
 test("inputs are as private as a payload", async () => {
   const inputs = await upload(muster, "private", { a: "1" });
   const id = await taskThatLeft("private", { b: "2" }, muster, { inputs });

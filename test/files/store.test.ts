@@ -168,7 +168,7 @@ describe("the collector", () => {
     expect(await fetch(hash)).toEqual({ a: "1" });
   });
 
-  test("loses nothing when several run beside uploads", async () => {
+  test("loses nothing when two run at once, beside a download, on chunks that are stored twice", async () => {
     const { addServer, named } = deployment(inFolder());
     const servers = [await addServer({ holdMs: 0 }), await addServer({ holdMs: 0 })];
     for (let round = 0; round < 12; round++) {

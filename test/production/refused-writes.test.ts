@@ -1,6 +1,7 @@
 import { mkdirSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { FileCatalog } from "../../src/store/file-catalog.ts";
 import { freePort } from "../support/network.ts";
 import { startRedis } from "../support/redis.ts";
 import { startCluster, until } from "../support/redis-topologies.ts";
@@ -94,6 +95,17 @@ test("a replica that is syncing or frozen does not count", async () => {
   expect(await primary.call("dbsize")).toBe(0);
 });
 
+async function listAndRetirePack(url) {
+  const catalog = new FileCatalog(await connect(url, { minReplicas: 0, prefix: "muster" }), "muster");
+  await catalog.hold("p", await catalog.claim("store"), "manifest");
+  await catalog.add("p", "1-50-a");
+  expect((await catalog.packsAfter("p", "0")).added).toEqual(["1-50-a"]);
+  await catalog.retire("p", ["1-50-a"], await catalog.survey("p", 0));
+  await catalog.forget("p", "1-50-a");
+  await catalog.tidy("p");
+  expect([await catalog.storeId(), await catalog.takeTurn(1000)]).toEqual([undefined, true]);
+}
+
 /** Makes the documented user on these nodes, and runs a task's whole life as that user. */
 async function liveUnderLeastAcl(nodes, url) {
   const [, ...words] = documented("ACL SETUSER")
@@ -128,6 +140,7 @@ async function liveUnderLeastAcl(nodes, url) {
     await second.ok("GET", `/v1/${path}`);
   await second.ok("DELETE", `/v1/tasks/${id}`);
   await second.ok("DELETE", `/v1/tokens/${tokenId}`);
+  await listAndRetirePack(url.replace("//", "//muster:PASSWORD@"));
   expect(await second.isReady()).toBe(true);
   // The client library offers its version to a Redis that knows that command, and does without.
   for (const node of nodes)
