@@ -12,6 +12,7 @@ import {
 } from "./output-follow.ts";
 import { randomId } from "./random-id.ts";
 import { readText } from "./transport.ts";
+import { latestVersion } from "./versions.ts";
 
 type InPool = { pool?: string };
 /** A map of tags, in place of the wire's repeated `tag=key:value`. */
@@ -71,6 +72,15 @@ export class MusterClient extends FileClient {
     }
   }
 
+  /** The same for a step of a pipeline: if the task has been retried, resolves with its latest version. */
+  async waitForStep(id: string, options?: CallOptions): Promise<Api.Task> {
+    for (let waitSecs = 0; ; waitSecs = 25) {
+      const task = await latestVersion(this, await this.getTask(id, { waitSecs }, options), options);
+      if (isFinal(task.state)) return task;
+      id = task.id;
+    }
+  }
+
   listTasks(query: WithTags<Api.ListTasksInput> = {}, options?: CallOptions): Promise<Api.TaskPage> {
     return this.#get("/v1/tasks", tagsAsPairs(query), options);
   }
@@ -92,7 +102,7 @@ export class MusterClient extends FileClient {
   }
 
   retryTask(id: string, request: Api.RetryInput = {}, options?: CallOptions): Promise<Api.RetryReply> {
-    return this.#post(taskPath(id, "/retry"), request, { ...options, once: true });
+    return this.#post(taskPath(id, "/retry"), request, options);
   }
 
   explainTask(id: string, options?: CallOptions): Promise<Api.Explanation> {
@@ -204,7 +214,8 @@ export class MusterClient extends FileClient {
     return this.#post(botPath(bot, "/resume"), {}, { ...options, query });
   }
 
-  removeBot(bot: string, query: InPool = {}, options?: CallOptions): Promise<void> {
+  /** Resolves with the bot if it stays listed because it is drained. */
+  removeBot(bot: string, query: InPool = {}, options?: CallOptions): Promise<Api.RemovedBot | undefined> {
     return this.#delete(botPath(bot), { ...options, query });
   }
 
@@ -273,7 +284,7 @@ export class MusterClient extends FileClient {
     return this.#connection.json({ ...call, method: "POST", path, json });
   }
 
-  #delete(path: string, call?: Partial<Call>): Promise<void> {
+  #delete<T>(path: string, call?: Partial<Call>): Promise<T> {
     return this.#connection.json({ ...call, method: "DELETE", path, doneIfRepeatGets: "not_found" });
   }
 }

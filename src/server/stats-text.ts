@@ -46,6 +46,7 @@ export function statsText(pools: PoolStats[]): string {
         ["blocked", "queued", "running", "succeeded", "failed", "canceled", "expired"],
         ({ tasks }) => tasks,
       ),
+      STRANDED: ({ strandedTasks }) => strandedTasks,
       "WAIT P50": ({ queuedSecs }) => tenths(queuedSecs?.p50),
       P95: ({ queuedSecs }) => tenths(queuedSecs?.p95),
       P99: ({ queuedSecs }) => tenths(queuedSecs?.p99),
@@ -74,7 +75,8 @@ export function statsText(pools: PoolStats[]): string {
         RUNNING: (queue) => queue.running,
         "OLDEST SECS": (queue) => tenths(queue.oldestSecs),
         BOTS: (queue) => queue.matchingBots,
-        REASON: (queue) => (queue.stranded ? `${queue.reason} (stranded)` : queue.reason),
+        REASON: ({ reason, strandedTasks }) =>
+          strandedTasks ? `${reason} (${strandedTasks} stranded)` : reason,
         NEEDS: (queue) => needsText(queue.dimensions),
       }),
   ];

@@ -75,12 +75,26 @@ describe.each([
     expect(await count()).toBe(2);
   });
 
-  test("a call that is not safe to repeat is not repeated", async () => {
+  test("a retry whose reply was lost is repeated, and makes one task", async () => {
     const { client, proxy, submit, count } = await setUp();
     const { id } = await client.cancelTask(await submit());
     void proxy.dropReplies(1);
-    await expect(client.retryTask(id)).rejects.toMatchObject({ code: "unreachable" });
+    const retry = await client.retryTask(id);
     expect(await count()).toBe(2);
+    const waiting = client.waitForStep(id);
+    await client.cancelTask(retry.id);
+    expect(await waiting).toMatchObject({ id: retry.id, retryOf: id });
+  });
+
+  test("a call that is not safe to repeat is not repeated", async () => {
+    const { client, proxy, submit, pool } = await setUp();
+    const id = await submit();
+    const { lease } = (await client.poll({ pool, bot: "a" })).tasks[0]!;
+    void proxy.dropReplies(1);
+    await expect(client.appendOutput(lease, Buffer.from("once"))).rejects.toMatchObject({
+      code: "unreachable",
+    });
+    expect(Buffer.from((await client.readOutput(id)).bytes).toString()).toBe("once");
   });
 
   test("a refusal carries the server's code and words", async () => {

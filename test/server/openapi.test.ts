@@ -180,8 +180,8 @@ test("stats as text are aligned tables", async () => {
   const { text, headers } = await muster.get("/v1/stats?pool=text&format=text");
   expect(headers["content-type"]).toBe("text/plain; charset=utf-8");
   expect(text.split("\n\n").at(-1)).toBe(
-    "POOL  QUEUED  RUNNING  OLDEST SECS  BOTS  REASON              NEEDS\n" +
-      "text       1        0           12     0  no_bots (stranded)  cores=>=8 os=linux\n",
+    "POOL  QUEUED  RUNNING  OLDEST SECS  BOTS  REASON                NEEDS\n" +
+      "text       1        0           12     0  no_bots (1 stranded)  cores=>=8 os=linux\n",
   );
 });
 

@@ -7,7 +7,7 @@ import type { Dimensions } from "../program/values.ts";
 import { openClient } from "../server-address.ts";
 import { StatusLine } from "../status-line.ts";
 import { printFields, printTable } from "../table.ts";
-import { print, printable, printJson } from "../terminal.ts";
+import { print, printable, printJson, printNotice } from "../terminal.ts";
 
 interface Options {
   pool?: string;
@@ -88,8 +88,9 @@ export async function bots(name: string | undefined, options: BotsOptions): Prom
   const { pool, json } = options;
   const client = openClient();
   if (!options.remove) return (json ? printJson : printBot)(await client.getBot(name, { pool }));
-  await client.removeBot(name, { pool });
+  const drained = await client.removeBot(name, { pool });
   if (!json) print(printable(`Removed the bot ${name}.`));
+  if (drained) printNotice(drained.warning);
 }
 
 function printHolding(bot: Bot): void {

@@ -12,6 +12,7 @@ interface Filter {
   pool?: string;
   tag?: Pairs;
   queue?: string;
+  stranded?: boolean;
 }
 
 function printTasks(tasks: TaskSummary[]): void {
@@ -43,6 +44,7 @@ async function showTask(id: string, json?: boolean): Promise<void> {
     secrets: task.secretNames.join(" "),
     "depends on": task.dependsOn.join(" "),
     "retry of": task.retryOf,
+    "retried as": task.retriedAs,
     "reused from": task.reusedFrom,
     created: task.createdAt,
     ended: task.endedAt,
@@ -110,30 +112,17 @@ export async function cancel(
   ids: string[],
   options: Filter & { running?: boolean; force?: boolean; reason?: string; json?: boolean },
 ): Promise<void> {
-  const { pool, tag: tags, queue, running, force, reason, json } = options;
+  const { pool, tag: tags, queue, stranded, running, force, reason, json } = options;
   const client = openClient();
   if (ids.length > 0) {
     const printState = (task: TaskSummary): void => print(`${task.id}  ${formatState(task)}`);
     return forEachNamed(ids, json, (id) => client.cancelTask(id, { force, reason }), printState);
   }
-  const reply = await client.cancelTasks({ pool, tags, queue, running, reason });
+  const reply = await client.cancelTasks({ pool, tags, queue, stranded, running, reason });
   if (json) return printJson(reply);
   const others = reply.dependents ? `, and ${plural(reply.dependents, "dependent")}` : "";
   print(`Canceled ${plural(reply.canceled, "task")}${others}.`);
   if (reply.stillRunning === 0) return;
   const count = plural(reply.stillRunning, "running task");
   print(running ? `Told ${count} to stop.` : `Left ${count} alone; --running stops those too.`);
-}
-
-export async function retry(
-  ids: string[],
-  { dependents, json }: { dependents?: boolean; json?: boolean },
-): Promise<void> {
-  const client = openClient();
-  await forEachNamed(
-    ids,
-    json,
-    (id) => client.retryTask(id, { dependents }),
-    (reply) => print([reply, ...reply.dependents].map(({ id }) => id).join("\n")),
-  );
 }

@@ -9,11 +9,8 @@ import { readInput } from "../input.ts";
 import type { Pairs } from "../program/values.ts";
 import { openPatientClient } from "../server-address.ts";
 import { StatusLine } from "../status-line.ts";
+import { isAllowedFailure, Steps } from "../steps.ts";
 import { print, printable, printJson, printNotice } from "../terminal.ts";
-
-const CONNECTIONS = 32;
-/** A wait is cut this short, so that a change from queued to running shows too. */
-const LOOK_SECS = 2;
 
 export interface WaitOptions {
   pool?: string;
@@ -39,29 +36,11 @@ async function findIds(
   return [...new Set(ids.map((id) => id.trim().toLowerCase()))];
 }
 
-/** Looks at each task in turn, a few at a time, until all are final. */
-async function watch(
-  client: MusterClient,
-  ids: string[],
-  signal: AbortSignal,
-  onLook: (task: Task) => void,
-): Promise<void> {
-  const turns = ids.map((id) => ({ id, waitSecs: 0 }));
-  async function takeTurns(): Promise<void> {
-    for (let turn = turns.shift(); turn; turn = turns.shift()) {
-      const task = await client.getTask(turn.id, { waitSecs: turn.waitSecs }, { signal });
-      onLook(task);
-      // The more tasks are in line, the less time each gets.
-      const waitSecs = Math.max(LOOK_SECS / Math.ceil((turns.length + 1) / CONNECTIONS), 0.25);
-      if (!isFinal(task.state)) turns.push({ id: turn.id, waitSecs });
-    }
-  }
-  await Promise.all(Array.from({ length: CONNECTIONS }, takeTurns));
-}
+const stateOf = (task: Task): string => (isAllowedFailure(task) ? `${task.state} (allowed)` : task.state);
 
-function countStates(tasks: Iterable<Task>): string {
+function countStates(tasks: Task[]): string {
   const counts = new Map<string, number>();
-  for (const { state } of tasks) counts.set(state, (counts.get(state) ?? 0) + 1);
+  for (const state of tasks.map(stateOf)) counts.set(state, (counts.get(state) ?? 0) + 1);
   return Array.from(counts, ([state, count]) => `${count} ${state}`)
     .sort((a, b) => parseInt(b) - parseInt(a))
     .join(", ");
@@ -77,20 +56,22 @@ export async function wait(given: string[], options: WaitOptions): Promise<void>
     printNotice(text);
   });
   const ids = await findIds(client, given, options);
-  const tasks = new Map<string, Task>();
-  let ended = 0;
+  const steps = new Steps(client, ids);
+  let looks = 0;
 
-  const progress = (elapsed: string): string =>
-    `${ended} of ${ids.length} ended after ${elapsed}: ${countStates(tasks.values())}`;
+  function progress(elapsed: string): string {
+    const { tasks, unseen } = steps;
+    const ended = tasks.filter(({ state }) => isFinal(state)).length;
+    return `${ended} of ${tasks.length + unseen} ended after ${elapsed}: ${countStates(tasks)}`;
+  }
 
-  function onLook(task: Task): void {
-    tasks.set(task.id, task);
-    if (isFinal(task.state)) {
-      ended++;
+  function onLook(task: Task, hasJustEnded: boolean): void {
+    if (hasJustEnded) {
       status.clear();
-      if (!options.json) print(lineFor(task, describeEnding(task)));
+      const allowed = isAllowedFailure(task) ? " (allowed)" : "";
+      if (!options.json) print(lineFor(task, describeEnding(task) + allowed));
     }
-    if (tasks.size === ids.length && ended < ids.length) status.show(progress, "progress");
+    if (++looks >= ids.length && !steps.haveEnded) status.show(progress, "progress");
   }
 
   const timeUp = new AbortController();
@@ -101,7 +82,7 @@ export async function wait(given: string[], options: WaitOptions): Promise<void>
   // The exit code is the answer, so it must not depend on anybody reading the lines.
   process.stdout.on("error", () => {});
   try {
-    await watch(client, ids, timeUp.signal, onLook);
+    await steps.untilEnded(timeUp.signal, onLook);
   } catch (error) {
     if (!timeUp.signal.aborted) throw error;
   } finally {
@@ -109,15 +90,17 @@ export async function wait(given: string[], options: WaitOptions): Promise<void>
     status.clear();
   }
 
-  const seen = ids.flatMap((id) => tasks.get(id) ?? []);
-  if (options.json) printJson(seen);
-  if (ended < ids.length) {
-    if (!options.json)
-      for (const task of seen) if (!isFinal(task.state)) print(lineFor(task, formatState(task)));
-    printNotice(`${plural(ids.length - ended, "task")} had not ended after ${formatSecs(options.timeout!)}.`);
+  const { tasks, unseen } = steps;
+  const unfinished = tasks.filter(({ state }) => !isFinal(state));
+  if (options.json) printJson(tasks);
+  if (!steps.haveEnded) {
+    if (!options.json) for (const task of unfinished) print(lineFor(task, formatState(task)));
+    const count = plural(unfinished.length + unseen, "task");
+    printNotice(`${count} had not ended after ${formatSecs(options.timeout!)}.`);
     process.exitCode = exitCodes.timedOut;
     return;
   }
-  if (ids.length > 1) printNotice(`${plural(ids.length, "task")} ended: ${countStates(seen)}`);
-  if (seen.some(({ state }) => state !== "succeeded")) process.exitCode = exitCodes.failure;
+  if (tasks.length > 1) printNotice(`${plural(tasks.length, "task")} ended: ${countStates(tasks)}`);
+  if (tasks.some((task) => task.state !== "succeeded" && !isAllowedFailure(task)))
+    process.exitCode = exitCodes.failure;
 }

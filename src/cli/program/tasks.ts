@@ -25,6 +25,7 @@ export function declareTaskCommands(program: Command): void {
     .addOption(tagOption("only tasks with this tag"))
     .option("--bot <name>", "only tasks that this bot runs or ran")
     .option("--queue <id>", "only tasks of this queue")
+    .option("--stranded", "only queued tasks that no live bot could run")
     .option("--owner <name>", "only tasks of this owner")
     .option("--submitted-by <name>", "only tasks that a token of this name submitted")
     .addOption(sinceOption())
@@ -65,9 +66,16 @@ export function declareTaskCommands(program: Command): void {
     .argument("[ids...]", "task ids")
     .addOption(tagOption("cancel the waiting tasks with this tag"))
     .option("--queue <id>", "cancel the waiting tasks of this queue")
+    .option("--stranded", "cancel the queued tasks that no live bot could run")
     .option("--reason <text>", "shown with the task, and to whoever follows it")
     .option("--running", "with --tag or --queue: stop the running ones too")
-    .addOption(new Option("--force", "with ids: do not wait for the bot to stop").conflicts(["tag", "queue"]))
+    .addOption(
+      new Option("--force", "with ids: do not wait for the bot to stop").conflicts([
+        "tag",
+        "queue",
+        "stranded",
+      ]),
+    )
     .addOption(poolOption("the pool in which to look for tags"))
     .addOption(jsonOption())
     .addHelpText(
@@ -75,8 +83,9 @@ export function declareTaskCommands(program: Command): void {
       examples("muster cancel default-0001a2b3c4d5e", "muster cancel --tag pr=1234 --running"),
     )
     .action(async (ids: string[], options, command: Command) => {
-      const hasFilter = Boolean(options.tag || options.queue);
-      if (hasFilter === ids.length > 0) command.error("error: give either task ids, or --tag or --queue");
+      const hasFilter = Boolean(options.tag || options.queue || options.stranded);
+      if (hasFilter === ids.length > 0)
+        command.error("error: give either task ids, or --tag, --queue or --stranded");
       await (await body()).cancel(ids, options);
     });
 
@@ -84,8 +93,9 @@ export function declareTaskCommands(program: Command): void {
     .command("retry")
     .description("run ended tasks again, and print the new ids")
     .argument("<ids...>", "task ids")
-    .option("--dependents", "also renew the tasks that its failure canceled")
+    .option("--dependents", "also renew what its failure canceled, and reports on it")
+    .option("--force", "even if that undoes a newer holder of its concurrency key")
     .addOption(jsonOption())
     .addHelpText("after", examples("muster retry --dependents default-0001a2b3c4d5e | muster wait"))
-    .action(async (ids, options) => (await body()).retry(ids, options));
+    .action(async (ids, options) => (await import("../commands/retry.ts")).retry(ids, options));
 }

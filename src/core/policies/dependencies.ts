@@ -14,6 +14,8 @@ import type { Blockage, Policy } from "./policy.ts";
 /** What dependents are told of a task that has ended. */
 export interface EndingRecord {
   hasFailed: boolean;
+  /** It failed with `allowFailure`, which cancels nothing. */
+  isAllowed?: true;
   /** The manifest of its outputs. */
   files?: string;
 }
@@ -25,7 +27,18 @@ interface Ending extends EndingRecord {
 }
 
 /** A success without outputs needs no record: a new leader takes any dependency that has ended to be one. */
-const needsRecord = ({ hasFailed, files }: EndingRecord): boolean => hasFailed || files !== undefined;
+const needsRecord = ({ hasFailed, isAllowed, files }: EndingRecord): boolean =>
+  hasFailed || isAllowed || files !== undefined;
+
+const endingOf = (task: Task): EndingRecord => ({
+  hasFailed: hasFailed(task),
+  isAllowed: (task.state !== "succeeded" && !hasFailed(task)) || undefined,
+  files: outputsOf(task),
+});
+
+/** Whether the ending cancels the dependent, or is a failure that it reports on. */
+const isTouchedBy = ({ hasFailed, isAllowed }: EndingRecord, { options }: Task): boolean =>
+  hasFailed || (isAllowed === true && options.runIfEnded === true);
 
 export class Dependencies implements Policy {
   /** Has the endings that some dependents have yet to learn of, so that a new leader can tell them. */
@@ -57,10 +70,10 @@ export class Dependencies implements Policy {
           this.#link(task, id);
           continue;
         }
-        const files = outputsOf(dependency);
-        if (files !== undefined) pool.policies.files.passOn(id, files, task);
-        if (hasFailed(dependency)) this.#noteFallen(id, task);
-        if (hasFailed(dependency) && !task.options.runIfEnded) this.#doomed.add(task);
+        const ending = endingOf(dependency);
+        if (ending.files !== undefined) pool.policies.files.passOn(id, ending.files, task);
+        if (isTouchedBy(ending, task)) this.#noteFallen(id, task);
+        if (ending.hasFailed && !task.options.runIfEnded) this.#doomed.add(task);
       }
     }
   }
@@ -84,7 +97,7 @@ export class Dependencies implements Policy {
   ended(task: Task): void {
     if (task.options.dependsOn && this.#waitingFor.delete(task)) this.#stopWaiting(task);
     if (this.#dependents.size === 0 || !this.#dependents.has(task.id)) return;
-    const record: EndingRecord = { hasFailed: hasFailed(task), files: outputsOf(task) };
+    const record = endingOf(task);
     if (needsRecord(record)) this.#pool.changes.save("ending", task.id, record);
     this.#begin({ id: task.id, ...record });
   }
@@ -122,7 +135,7 @@ export class Dependencies implements Policy {
     for (const id of task.options.dependsOn!) {
       const [unfinished, ending] = [pool.pages.find(id), this.#endings.get(id)];
       pool.work += 0.1;
-      if (unfinished ?? (ending?.hasFailed && !ending.isErased)) this.#noteFallen(id, task);
+      if (unfinished ?? (ending && isTouchedBy(ending, task) && !ending.isErased)) this.#noteFallen(id, task);
       if (!unfinished || unfinished.notes.hasDependents) continue;
       note(unfinished, { hasDependents: true });
       saveTask(pool, unfinished);
@@ -147,7 +160,8 @@ export class Dependencies implements Policy {
       const dependent = dependents[at]!;
       pool.work += 0.1;
       if (dependent.state !== "blocked") continue;
-      if (hasFailed && !ending.isErased && dependent.options.runIfEnded) this.#noteFallen(id, dependent);
+      if (isTouchedBy(ending, dependent) && !ending.isErased && dependent.options.runIfEnded)
+        this.#noteFallen(id, dependent);
       if (files !== undefined) pool.policies.files.passOn(id, files, dependent);
       this.#tell(dependent, hasFailed);
     }

@@ -7,7 +7,7 @@ import { bytesOfTask } from "../../core/sizes.ts";
 import { followsRetries, planRetry, renew } from "../../core/tasks/retry.ts";
 import type { Task } from "../../core/tasks/task.ts";
 import { requestSlots } from "../../core/tasks/texts.ts";
-import { hasFailed, latestVersion } from "../../core/tasks/versions.ts";
+import { latestVersion } from "../../core/tasks/versions.ts";
 import {
   formatTaskId,
   type Ref,
@@ -50,7 +50,8 @@ export async function dependentsOf(
   for (const { id } of tasks)
     for (const dependent of pool.policies.dependencies.waitingOn(id))
       if (found.push(dependent.id) > most) return found;
-  for (const some of chunksOf(tasks.filter(hasFailed))) {
+  const unsuccessful = tasks.filter(({ state, endedAt }) => endedAt !== undefined && state !== "succeeded");
+  for (const some of chunksOf(unsuccessful)) {
     const lists = some.map(({ id }) => keys.dependents(id));
     const lengths = (await reads.read(...lists.map((key) => ["LLEN", key]))) as number[];
     const ranges = lists.flatMap((key, at) =>

@@ -155,7 +155,7 @@ export function webhooks(pool: Recount) {
 export function dependencies(pool: Recount) {
   const { byId, stored, keys } = pool;
   const lists = new Map<string, Set<string>>();
-  for (const { id } of pool.ended.filter(hasFailed))
+  for (const { id } of pool.ended.filter(({ state }) => state !== "succeeded"))
     lists.set(id, new Set(stored.members(keys.dependents(id))));
   for (const { id, notes } of byId.values())
     if (notes.hasDependents)
@@ -169,6 +169,7 @@ export function dependencies(pool: Recount) {
         `${id} did not wait for ${dependency.id}`,
       );
       if (!lists.has(dependency.id) || untold.has(dependency.id)) continue;
+      if (!hasFailed(dependency) && !options.runIfEnded) continue;
       pool.check(lists.get(dependency.id)!.has(id), `the dependents of ${dependency.id} lack ${id}`);
     }
   }
