@@ -17,9 +17,9 @@ function readIfPossible(file: string): string | undefined {
   }
 }
 
-/** The admin token in this user's data directory, and the address of its server while that runs. */
-export function readDataDir(): { url?: string; token?: string } {
-  const dataDir = (process.env.MUSTER_DATA_DIR || "~/.muster").replace(/^~(?=\/|$)/, homedir());
+/** The admin token in a data directory, by default this user's, and the address of its server while that runs. */
+export function readDataDir(given = process.env.MUSTER_DATA_DIR): { url?: string; token?: string } {
+  const dataDir = (given || "~/.muster").replace(/^~(?=\/|$)/, homedir());
   return { url: readIfPossible(join(dataDir, "url")), token: readIfPossible(join(dataDir, "token")) };
 }
 

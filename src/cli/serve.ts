@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createSecureContext } from "node:tls";
 import { destination, pino } from "pino";
 import { openStore } from "../files/open-store.ts";
@@ -100,6 +100,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       redis,
       prefix,
       adminToken: admin.token,
+      dataDir: admin.file && dirname(admin.file),
       log,
       tls,
       files,

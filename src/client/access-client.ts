@@ -9,7 +9,7 @@ export class AccessClient {
     this.#connection = connection;
   }
 
-  whoami(options?: CallOptions): Promise<Api.Identity> {
+  whoami(options?: CallOptions): Promise<Api.Whoami> {
     return this.#get("/v1/whoami", {}, options);
   }
 

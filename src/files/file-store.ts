@@ -31,6 +31,8 @@ interface FileStoreOptions extends FileSettings {
 
 const COLLECT_EVERY_MS = 5 * 60_000;
 const COLLECT_WHEN_FULL_MS = 30_000;
+/** This share of the store is only for pools that hold less than it, so that no pool locks out the others. */
+const RESERVE = 0.1;
 /** So that a reply stays under 4 MiB. */
 const MISSING_PER_REPLY = 50_000;
 
@@ -72,7 +74,7 @@ export class FileStore {
       const stored = await this.#manifests.read(packs, manifest);
       if (stored.missingParts.length > 0) return stored.missingParts.slice(0, MISSING_PER_REPLY);
       const chunks = await missingContent(packs, stored);
-      if (chunks.length > 0) await this.#checkRoom(usage, bytesIn(chunks), chunks.length);
+      if (chunks.length > 0) await this.#checkRoom(packs, usage, bytesIn(chunks), chunks.length);
       return chunks.slice(0, MISSING_PER_REPLY).map(({ hash }) => hash);
     });
   }
@@ -87,7 +89,7 @@ export class FileStore {
       const { packs, usage } = await this.#hold(pool, manifest);
       await packs.sync();
       if (chunks.every(({ hash }) => packs.index.find(hash))) return;
-      await this.#checkRoom(usage, pack.length, chunks.length);
+      await this.#checkRoom(packs, usage, pack.length, chunks.length);
       await packs.add(pack, chunks);
     });
   }
@@ -195,13 +197,17 @@ export class FileStore {
     return members;
   }
 
-  async #checkRoom(usage: Usage, bytes: number, chunks: number): Promise<void> {
+  async #checkRoom(packs: PoolPacks, usage: Usage, bytes: number, chunks: number): Promise<void> {
     const { maxBytes, objects } = this.#options;
     const size = (count: number): string => prettyBytes(count, { binary: true });
+    const shareOf = (held: Usage): number =>
+      Math.max((held.bytes + bytes) / maxBytes, (held.chunks + chunks) / FILE_LIMITS.storedChunks);
     let limit: string;
     if (usage.bytes + bytes > maxBytes) limit = `its ceiling of ${size(maxBytes)} (--files-max)`;
     else if (usage.chunks + chunks > FILE_LIMITS.storedChunks)
       limit = `its limit of ${showCount(FILE_LIMITS.storedChunks)} chunks`;
+    else if (shareOf(usage) > 1 - RESERVE && shareOf(packs.usage) > RESERVE)
+      limit = "nine tenths of its limits, and the rest is kept for pools that hold little";
     else if (bytes > (await objects.freeBytes())) limit = "the room on its disk";
     else return;
     if (performance.now() - this.#foundFullMs > COLLECT_WHEN_FULL_MS) {

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import pMap from "p-map";
 import type { Logger } from "pino";
-import type { FileCatalog } from "../store/file-catalog.ts";
+import type { FileCatalog, Usage } from "../store/file-catalog.ts";
 import { ChunkIndex, type Location } from "../tree/chunk-index.ts";
 import { Pace } from "../tree/pace.ts";
 import { bytesIn, hashOf, headerBytes, layOutPack, type PackedChunk, readHeader } from "../tree/pack.ts";
@@ -41,6 +41,16 @@ export class PoolPacks {
     this.storage = storage;
     this.pool = pool;
     this.folder = `${storeId}/pools/${pool}`;
+  }
+
+  get usage(): Usage {
+    const usage = { bytes: 0, chunks: 0 };
+    for (const name of this.index.packs.keys()) {
+      const [, chunks, bytes] = PACK_NAME.exec(name)!;
+      usage.chunks += Number(chunks);
+      usage.bytes += Number(bytes);
+    }
+    return usage;
   }
 
   /** Brings the index up to how the catalog stood at some moment after this call. */

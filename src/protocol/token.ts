@@ -89,6 +89,16 @@ export const Identity = z.object({
 });
 export type Identity = z.output<typeof Identity>;
 
+export const Whoami = Identity.extend({
+  dataDir: z
+    .string()
+    .optional()
+    .describe(
+      "For a bot: where the server keeps its admin token, so that it can see whether its tasks could read that.",
+    ),
+});
+export type Whoami = z.output<typeof Whoami>;
+
 export const Token = Identity.extend({ id: z.string(), createdAt: time, expiresAt: time.nullable() });
 export type Token = z.output<typeof Token>;
 

@@ -38,6 +38,8 @@ export interface Services {
   load: Load;
   metrics: Metrics;
   log: Logger;
+  /** The folder that has the admin token, if one has. */
+  dataDir?: string;
 }
 
 /** One request, as a route sees it. Pools and ids come out of it already checked against the token. */

@@ -18,6 +18,8 @@ export interface ServerOptions extends AccessOptions {
   heapLimit?: number;
   limits?: Partial<LoadLimits>;
   files: FileSettings;
+  /** The folder that has the admin token, if one has. */
+  dataDir?: string;
 }
 
 export interface RunningServer {
@@ -32,7 +34,7 @@ export interface RunningServer {
 const CONNECTION_BACKLOG = 8192;
 
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
-  const { port, host, redis, prefix, log, clock, tls, heapLimit } = options;
+  const { port, host, redis, prefix, log, clock, tls, heapLimit, dataDir } = options;
   const scheduler = await Scheduler.start({ link: new RedisLink(redis, prefix), log, clock, heapLimit });
   const access = startAccess(options);
   const load = new Load(scheduler, options.limits);
@@ -43,7 +45,10 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     log,
     namedManifests: (pool) => namedManifests(scheduler, pool),
   });
-  const app = await buildApp({ scheduler, redis, files, ...access.services, load, metrics, log }, tls);
+  const app = await buildApp(
+    { scheduler, redis, files, ...access.services, load, metrics, log, dataDir },
+    tls,
+  );
   const drain = drainerOf(app.server);
 
   async function shutDown(): Promise<void> {

@@ -5,10 +5,10 @@ import { expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { scratchDirectory } from "../bot/processes.ts";
 import { BIN } from "../cli/bin.ts";
-import { launch, useFarm } from "../cli/farm.ts";
+import { launch, NO_TOKEN_FILE, useFarm } from "../cli/farm.ts";
 import { startIssuer } from "../support/issuer.ts";
 
-const newFarm = useFarm();
+const newFarm = useFarm(NO_TOKEN_FILE);
 const SECRET = "correct-horse-battery";
 const AWKWARD = ["$(touch pwned)", "`touch pwned`; touch pwned", `it's "quoted" \\`, "--help", "*"];
 const PRINT_ALL = `sh -c 'printf "<%s>\\n" "$@" "$GREETING" "$DEPLOY"; exit 7' sh`;
@@ -41,7 +41,8 @@ async function setUp(claims: Record<string, string>) {
     claims,
     role: "submit",
   });
-  await farm.startBot("worker", ["-d", "os=linux"]);
+  const { token } = await farm.client.createToken({ name: "worker", role: "bot" });
+  await farm.startBot("worker", ["-d", "os=linux"], { env: { MUSTER_TOKEN: token } });
   const [home, repository] = [scratchDirectory(), scratchDirectory()];
   const git = (...args: string[]) =>
     execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], { cwd: repository })

@@ -4,7 +4,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { connect, type TaskInput, type TaskState } from "../../src/client/index.ts";
 import { eventually, scratchDirectory } from "../bot/processes.ts";
-import { cleanEnv, killAtExit, type ServerProcess, spawnServer } from "../support/process.ts";
+import {
+  cleanEnv,
+  killAtExit,
+  type ServerProcess,
+  type ServeSetUp,
+  spawnServer,
+} from "../support/process.ts";
 import { BIN } from "./bin.ts";
 
 export interface Launch {
@@ -76,10 +82,13 @@ export function farmOn({ url, token }: { url: string; token: string }) {
   };
 }
 
+/** A server whose bots cannot read its admin token. With a bot token, they run everybody's tasks. */
+export const NO_TOKEN_FILE = { env: { MUSTER_ADMIN_TOKEN: "admin-token-that-is-in-no-file" } };
+
 /** Runs one server for the file. Each call of the function that it returns gives a new pool. */
-export function useFarm() {
+export function useFarm(setUp?: ServeSetUp) {
   let server: ServerProcess;
-  beforeAll(async () => void (server = await spawnServer()));
+  beforeAll(async () => void (server = await spawnServer(setUp)));
   afterAll(() => server?.stop());
   return () => ({ ...farmOn(server), server });
 }

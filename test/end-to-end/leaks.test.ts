@@ -1,13 +1,13 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/client/index.ts";
 import { eventually, scratchDirectory } from "../bot/processes.ts";
-import { farmOn, launch, useFarm } from "../cli/farm.ts";
+import { farmOn, launch, NO_TOKEN_FILE, useFarm } from "../cli/farm.ts";
 import { rawConnection, requestHead } from "../server/support.ts";
 import { httpClient } from "../support/api.ts";
 import { spawnServer } from "../support/process.ts";
 
-const newFarm = useFarm();
+const newFarm = useFarm(NO_TOKEN_FILE);
 const SECRET = "correct-horse-battery";
 
 async function withToken(
@@ -66,7 +66,9 @@ test("a secret reaches the command, and no reader, even under set -x", async () 
   expect(olderBot.tasks).toEqual([]);
   expect((await farm.client.explainTask(id)).message).toMatch(/secrets/);
 
-  await farm.startBot("worker", [], { env: { BOT_KEY: "the-bots-own" } });
+  await farm.startBot("worker", [], {
+    env: { ...(await withToken(farm, "bot")).env, BOT_KEY: "the-bots-own" },
+  });
   expect(await run.ended).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(/\+ : \*\*\*\n.*\n\*\*\* \*\*\*\n$/),
@@ -77,12 +79,12 @@ test("a secret reaches the command, and no reader, even under set -x", async () 
 });
 
 test("a bot that can read the admin token runs the admin's tasks alone", async () => {
-  const farm = newFarm();
+  const server = await spawnServer();
+  onTestFinished(async () => void (await server.stop()));
+  const farm = { ...farmOn(server), server };
   const submitter = await withToken(farm, "submit");
   const { dataDir } = farm.server;
-  await farm.startBot("beside", [], {
-    env: { ...(await withToken(farm, "bot")).env, MUSTER_DATA_DIR: dataDir },
-  });
+  await farm.startBot("beside", [], { env: (await withToken(farm, "bot")).env });
   const { id } = await submitter.client.submit({
     pool: farm.pool,
     payload: { command: ["cat", `${dataDir}/token`] },
@@ -95,6 +97,22 @@ test("a bot that can read the admin token runs the admin's tasks alone", async (
   const retried = await farm.client.retryTask(id);
   await farm.muster("run", "--", "true");
   expect((await farm.client.getTask(retried.id)).state).toBe("queued");
+});
+
+test("so does a bot that has an admin token, but not one that can read another server's", async () => {
+  const farm = newFarm();
+  const { client } = await withToken(farm, "submit");
+  await farm.startBot("as-admin");
+  const { id } = await client.submit({ pool: farm.pool, payload: { command: "true" } });
+  expect((await client.explainTask(id)).message).toMatch(/user of its own/);
+
+  const stale = scratchDirectory();
+  writeFileSync(`${stale}/token`, "stale");
+  await farm.startBot("apart", [], {
+    env: { ...(await withToken(farm, "bot")).env, MUSTER_DATA_DIR: stale },
+  });
+  await farm.reaches(id, "succeeded");
+  expect((await client.getTask(id)).attempts).toMatchObject([{ bot: "apart" }]);
 });
 
 test("an erased task leaves events and pending webhooks, and the documented purge takes it off the disk", async () => {

@@ -275,18 +275,4 @@ describe("secrets", () => {
     expect(ran).toMatchObject({ code: 0, stdout: expect.stringContaining("***") });
     expect(ran.stdout + JSON.stringify(await json("tasks", await lastId()))).not.toContain("hunter2!");
   });
-
-  test("a bot that can read the admin token runs only the admin's tasks", async () => {
-    const { client, pool, server, start, startBot, submit, reaches } = newFarm();
-    const { token } = await client.createToken({ name: "ci", role: "submit" });
-    await startBot("beside-the-server", [], { env: { MUSTER_DATA_DIR: server.dataDir } });
-    const theirs = start(["run", "--", "printenv", "MUSTER_BOT_NAME"], { env: { MUSTER_TOKEN: token } });
-    await eventually(async () => expect((await client.listTasks({ pool })).items).toHaveLength(1));
-    await reaches(await submit({ payload: { command: "true" } }), "succeeded");
-
-    // The token of another server, long gone, is no danger to this one.
-    const stale = makeTree({ token: "stale" });
-    await startBot("apart", [], { env: { MUSTER_DATA_DIR: stale } });
-    expect(await theirs.ended).toMatchObject({ code: 0, stdout: "apart\n" });
-  });
 });

@@ -216,6 +216,14 @@ describe("refusals", () => {
     await send({ b: noise(2, 700_000) });
   });
 
+  test("the last tenth is kept for pools that hold little", async () => {
+    const { addServer } = deployment(inFolder());
+    const { send } = await addServer({ maxBytes: 1_000_000, holdMs: 60_000 });
+    await send({ a: noise(1, 880_000) });
+    await expect(send({ b: noise(2, 50_000) })).rejects.toThrow(/kept for pools that hold little/);
+    await send({ b: noise(2, 50_000) }, "quiet");
+  });
+
   test("a chunk that does not match its hash is not stored", async () => {
     const { store } = await deployment(inFolder()).addServer();
     const hash = hashOf("true");

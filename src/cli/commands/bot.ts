@@ -64,7 +64,7 @@ export async function bot(options: BotCommandOptions): Promise<void> {
     leaseSecs: options.lease,
     minFreeBytes: options.minFree,
     keepFreeBytes: options.keepFree,
-    exposesAdminToken: adminTokenCheck(client.url, log),
+    exposesAdminToken: adminTokenCheck(client, drain.signal, log),
     healthCommand: options.health,
     drain: drain.signal,
     signal: stop.signal,

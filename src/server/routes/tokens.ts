@@ -1,6 +1,5 @@
 import { pageOfKeys } from "../../pools/index.ts";
 import {
-  Identity,
   NewToken,
   normalizeName,
   type Page,
@@ -8,6 +7,7 @@ import {
   Problem,
   TokenPage,
   TokenRequest,
+  Whoami,
 } from "../../protocol/index.ts";
 import { route } from "../route.ts";
 
@@ -26,8 +26,14 @@ export const tokenRoutes = [
     method: "GET",
     url: "/v1/whoami",
     summary: "See what this token may do",
-    replies: { 200: { description: "The token's name, role, pools and limits.", schema: Identity } },
-    handle: ({ grant: { name, role, pools, limits } }): Identity => ({ name, role, pools, ...limits }),
+    replies: { 200: { description: "The token's name, role, pools and limits.", schema: Whoami } },
+    handle: ({ grant: { name, role, pools, limits }, services }): Whoami => ({
+      name,
+      role,
+      pools,
+      ...limits,
+      dataDir: role === "bot" ? services.dataDir : undefined,
+    }),
   }),
   route({
     id: "createToken",
