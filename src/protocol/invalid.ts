@@ -39,3 +39,11 @@ export function show(value: unknown): string {
 }
 
 export const showCount = (count: number): string => count.toLocaleString("en-US");
+
+export function pathName(path: Path): string {
+  const parts = path.map((part) => {
+    if (typeof part === "number") return `[${part}]`;
+    return /^[\w-]{1,60}$/.test(String(part)) ? `.${String(part)}` : `[${show(part)}]`;
+  });
+  return parts.join("").replace(/^\./, "");
+}

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { Invalid, type Path, show, showCount } from "./invalid.ts";
+import { Invalid, type Path, pathName, show, showCount } from "./invalid.ts";
 import { readBody } from "./json.ts";
 import { Problem } from "./problem.ts";
 
@@ -16,14 +16,6 @@ const SECRET_FIELDS = new Set<PropertyKey | undefined>(["webhook", undefined]);
 
 /** A body can hold a million faults, and wording each would stall the server. */
 const FIRST_FAULT_ONLY = { abortEarly: true, reportInput: false };
-
-function pathName(path: Path): string {
-  const parts = path.map((part) => {
-    if (typeof part === "number") return `[${part}]`;
-    return /^[\w-]{1,60}$/.test(String(part)) ? `.${String(part)}` : `[${show(part)}]`;
-  });
-  return parts.join("").replace(/^\./, "");
-}
 
 const valueAt = (input: unknown, path: Path): unknown =>
   path.reduce((value, part) => (value as Record<PropertyKey, unknown> | undefined)?.[part], input);

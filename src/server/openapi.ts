@@ -27,7 +27,7 @@ const PATH_PARAMS: Record<string, string> = {
 };
 
 /** Zod drops what it cannot vouch for on a field that is transformed. Ours hold for the input too. */
-function restoreInputFacts({
+export function restoreInputFacts({
   zodSchema,
   jsonSchema,
 }: {

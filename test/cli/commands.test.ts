@@ -35,7 +35,7 @@ describe("submit", () => {
     ["", "is empty"],
     ['{"payload": secret}', "not valid JSON at line 1, column 13"],
     ["[1]", "must hold a task"],
-    ['{"tasks": [{}], "pool": "ci"}', '"pool" beside "tasks"'],
+    ['{"tasks": [{}], "pool": "ci"}', "stdin:1:17: pool is out of place"],
     ['{"priorty": 1}', "priority"],
   ])("refuses %j in one line", async (input, message) => {
     const refused = await newFarm().start(["submit"], { input }).ended;

@@ -1,67 +1,123 @@
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { expect, test } from "vitest";
 import { eventually, scratchDirectory } from "../bot/processes.ts";
 import { gate, useFarm } from "../cli/farm.ts";
+import { documented } from "../cli/pipeline-examples.ts";
 
 const newFarm = useFarm();
 
-test("a newer commit supersedes a pipeline, then survives the death of a bot and deploys once", async () => {
-  const { start, startBot, client, pool } = newFarm();
-  const bots = await Promise.all(["a", "b", "c"].map((name) => startBot(name, ["--lease", "4"])));
-  const journal = `${scratchDirectory()}/journal`;
+/** Shell scripts that stand in for a project's tools. They can `note` a line in a journal. */
+function standIns(scripts: Record<string, string>) {
+  const directory = scratchDirectory();
+  const journal = `${directory}/journal`;
+  writeFileSync(journal, "");
+  for (const [name, script] of Object.entries(scripts))
+    writeFileSync(`${directory}/${name}`, `#!/bin/sh -e\nnote() { echo "$*" >>${journal}; }\n${script}`, {
+      mode: 0o755,
+    });
   const entries = (pattern: RegExp) =>
     readFileSync(journal, "utf8")
       .split("\n")
       .filter((line) => pattern.test(line));
+  return { env: { PATH: `${directory}:${process.env.PATH}` }, entries };
+}
+
+test("a newer commit supersedes tests, survives a bot's death, and lets a running deploy finish", async () => {
+  const { start, startBot, client, pool } = newFarm();
+  const { env, entries } = standIns({
+    make: 'note $COMMIT started $1 $SHARD; [ $1 != "$SLOW" ] || eval "$WAIT"; note $COMMIT finished $1 $SHARD',
+  });
+  const bots = await Promise.all(["a", "b", "c"].map((name) => startBot(name, ["--lease", "4"], { env })));
   const tasksOf = async (commit: string) =>
     (await client.listTasks({ pool, tags: { commit } })).items.reverse();
 
-  function push(commit: string) {
-    const shards = gate();
-    const note = (text: string) => `echo "$COMMIT ${text}" >>${journal}`;
-    const steps = {
-      BUILD: note("built"),
-      TEST: `${note("started $SHARD")}; ${shards.wait}; ${note("passed $SHARD")}`,
-      DEPLOY: note("deployed"),
-    };
-    const input = execFileSync("examples/pipeline.sh", ["main", commit], {
-      env: { ...process.env, ...steps },
-    }).toString();
-    return { ...start(["submit", "--wait"], { input }), letShardsPass: shards.open };
+  function push(commit: string, slow: string) {
+    const { wait, open } = gate();
+    const flags = [
+      "-t",
+      `commit=${commit}`,
+      "-e",
+      `COMMIT=${commit}`,
+      "-e",
+      `SLOW=${slow}`,
+      "-e",
+      `WAIT=${wait}`,
+    ];
+    return { ...start(["submit", "--wait", ...flags], { input: documented("make deploy") }), open };
   }
 
-  const older = push("old");
-  await eventually(() => expect(entries(/^old started/)).toHaveLength(3));
-
-  const newer = push("new");
-  expect(await older.ended).toMatchObject({ code: 1, stdout: expect.stringContaining("superseded") });
-  expect(await tasksOf("old")).toMatchObject([
-    { alias: "build", state: "succeeded" },
-    ...Array(9).fill({ state: "canceled", reason: "superseded" }),
+  const first = push("first", "test");
+  await eventually(() => expect(entries(/^first started test/)).toHaveLength(3));
+  const second = push("second", "deploy");
+  expect(await first.ended).toMatchObject({ code: 1, stdout: expect.stringContaining("superseded") });
+  expect((await tasksOf("first")).map(({ state }) => state)).toEqual([
+    "succeeded",
+    ...Array(5).fill("canceled"),
   ]);
 
-  await eventually(() => expect(entries(/^new started/)).toHaveLength(3));
-  const [interrupted] = (await client.getBot("a", { pool })).tasks;
-  bots[0]!.child.kill("SIGKILL");
-  await eventually(async () => expect((await client.getTask(interrupted!)).state).toBe("queued"));
-  older.letShardsPass();
-  newer.letShardsPass();
+  await eventually(() => expect(entries(/^second started deploy/)).toHaveLength(1));
+  const third = push("third", "test");
+  await eventually(() => expect(entries(/^third started test/)).toHaveLength(2));
+  const interrupted = (await tasksOf("third")).find(({ state }) => state === "running")!;
+  bots["abc".indexOf(interrupted.attempts[0]!.bot)]!.child.kill("SIGKILL");
+  await eventually(async () => expect((await client.getTask(interrupted.id)).state).toBe("queued"));
+  third.open();
+  await eventually(() => expect(entries(/^third finished test/)).toHaveLength(4));
+  second.open();
 
-  expect(await newer.ended).toMatchObject({ code: 0, stderr: expect.stringContaining("10 succeeded") });
-  expect((await client.getTask(interrupted!)).attempts).toMatchObject([
-    { bot: "a", outcome: "bot_lost" },
-    { bot: expect.stringMatching(/^[bc]$/), outcome: "succeeded" },
+  for (const { ended } of [second, third])
+    expect(await ended).toMatchObject({ code: 0, stderr: expect.stringContaining("6 succeeded") });
+  expect((await client.getTask(interrupted.id)).attempts).toMatchObject([
+    { outcome: "bot_lost" },
+    { outcome: "succeeded" },
   ]);
-  expect(entries(/passed/).sort()).toEqual([1, 2, 3, 4, 5, 6, 7, 8].map((shard) => `new passed ${shard}`));
-  expect(entries(/^new/)[0]).toBe("new built");
-  expect(entries(/./).at(-1)).toBe("new deployed");
-  expect(entries(/deployed/)).toHaveLength(1);
-  expect((await client.stats({ pool })).pools[0]!.tasks).toMatchObject({
-    blocked: 0,
-    queued: 0,
-    running: 0,
-    succeeded: 11,
-    canceled: 9,
-  });
+  expect(entries(/^first finished test/)).toEqual([]);
+  expect(entries(/deploy/)).toEqual([
+    "second started deploy",
+    "second finished deploy",
+    "third started deploy",
+    "third finished deploy",
+  ]);
 }, 120_000);
+
+test("the example builds once, and each shard gets the working tree and the build", async () => {
+  const { start, startBot } = newFarm();
+  const { env, entries } = standIns({
+    npm: 'if [ $1 = ci ]; then test -d .npm; else mkdir dist; echo "built $(cat source)" >dist/out; note build; fi',
+    npx: 'note "$* on $(cat source) and $(cat dist/out)"',
+  });
+  await Promise.all(["a", "b"].map((name) => startBot(name, [], { env })));
+  const cwd = scratchDirectory();
+  writeFileSync(`${cwd}/source`, "v1");
+  const ended = await start(["submit", "--wait", resolve("examples/pipeline.yaml")], { cwd }).ended;
+  expect(ended).toMatchObject({ code: 0, stderr: expect.stringContaining("5 succeeded") });
+  expect(entries(/./).sort()).toEqual([
+    "build",
+    ...[1, 2, 3, 4].map((shard) => `vitest run --shard ${shard}/4 on v1 and built v1`),
+  ]);
+});
+
+test("a matrix value reaches the command as text, and --check submits nothing", async () => {
+  const { start, startBot, client, pool, outputOf } = newFarm();
+  const input = `run: printf %s "$V"\nmatrix: { v: [3.10, "$(echo no); 'x'"] }`;
+  const checked = await start(["submit", "--check"], { input, env: { MUSTER_TOKEN: "unused" } }).ended;
+  expect(checked).toEqual({ code: 0, stdout: "stdin is valid, and makes 2 tasks.\n", stderr: "" });
+  const shown = await start(["submit", "--check", "--json", "--secret", "KEY"], {
+    input,
+    env: { KEY: "hush" },
+  }).ended;
+  expect(JSON.parse(shown.stdout).tasks[0].secrets).toEqual({ KEY: "***" });
+  const refused = await start(["submit"], { input: `${input}\npriority: high` }).ended;
+  expect(refused).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^muster: stdin:3:1: priority must be/),
+  });
+  expect((await client.listTasks({ pool })).items).toEqual([]);
+
+  await startBot();
+  const tasks: { id: string }[] = JSON.parse(
+    (await start(["submit", "--wait", "--json"], { input }).ended).stdout,
+  );
+  expect(await Promise.all(tasks.map(({ id }) => outputOf(id)))).toEqual(["3.10", "$(echo no); 'x'"]);
+});

@@ -1,59 +1,71 @@
 import type { MusterClient } from "../../client/client.ts";
-import { asWritten, parseJson } from "../../client/json.ts";
+import { hasCode } from "../../client/error.ts";
 import type { BatchReply, SubmitReply, TaskInput } from "../../protocol/index.ts";
-import { jsonFault } from "../../protocol/json-fault.ts";
-import { readInput } from "../input.ts";
+import { plural } from "../format.ts";
+import { expand, type Flags, type Pipeline } from "../pipeline/expand.ts";
+import { placed, readSource } from "../pipeline/source.ts";
 import { openClient } from "../server-address.ts";
-import { print, printJson, printNotice } from "../terminal.ts";
-import { wait } from "./wait.ts";
+import { print, printable, printJson, printNotice } from "../terminal.ts";
 
-export interface SubmitOptions {
-  pool?: string;
+export interface SubmitOptions extends Flags {
   idempotencyKey?: string;
+  check?: boolean;
   wait?: boolean;
   json?: boolean;
 }
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+/** The schemas are slow to load, so a file that the server takes at once is spared them. */
+const check = async (pipeline: Pipeline): Promise<void> =>
+  (await import("../pipeline/check.ts")).check(pipeline);
 
-async function readRequest(file: string | undefined): Promise<TaskInput | TaskInput[]> {
-  const source = file === undefined || file === "-" ? "Standard input" : file;
-  const text = await readInput(file, "a JSON file, or pipe JSON in");
-  if (!text.trim()) throw new Error(`${source} is empty: it should hold a task or a batch as JSON.`);
-  let request: unknown;
-  try {
-    request = asWritten(parseJson(text));
-  } catch (cause) {
-    throw new Error(`${source} ${jsonFault(text)}.`, { cause });
-  }
-  if (isObject(request) && "tasks" in request) {
-    const { tasks, ...rest } = request;
-    const [stray] = Object.keys(rest);
-    if (stray) throw new Error(`${source} has "${stray}" beside "tasks": set it on each task.`);
-    request = isObject(tasks) ? undefined : tasks;
-  }
-  if (isObject(request) || (Array.isArray(request) && request.every(isObject)))
-    return request as TaskInput | TaskInput[];
-  throw new Error(`${source} must hold a task, a list of tasks or {"tasks": [...]}.`);
+const hasPaths = ({ steps }: Pipeline): boolean => steps.some(({ task }) => Array.isArray(task.inputs));
+
+async function checkOnly(pipeline: Pipeline, file: string, json: boolean | undefined): Promise<void> {
+  await check(pipeline);
+  if (hasPaths(pipeline)) await (await import("../pipeline/inputs.ts")).checkInputs(pipeline.steps);
+  if (!json) return print(printable(`${file} is valid, and makes ${plural(pipeline.steps.length, "task")}.`));
+  const masked = (secrets: object): object =>
+    Object.fromEntries(Object.keys(secrets).map((name) => [name, "***"]));
+  printJson({
+    tasks: pipeline.steps.map(({ task }) =>
+      task.secrets ? { ...task, secrets: masked(task.secrets) } : task,
+    ),
+  });
 }
 
-function send(
+async function send(
   client: MusterClient,
-  request: TaskInput | TaskInput[],
-  { pool, idempotencyKey }: SubmitOptions,
+  pipeline: Pipeline,
+  { idempotencyKey }: SubmitOptions,
 ): Promise<SubmitReply | BatchReply> {
-  const inPool = (task: TaskInput): TaskInput => ({ ...task, pool: task.pool ?? pool });
-  if (Array.isArray(request)) return client.submitBatch(request.map(inPool), { idempotencyKey });
-  return client.submit({ ...inPool(request), idempotencyKey: idempotencyKey ?? request.idempotencyKey });
+  if (hasPaths(pipeline)) {
+    await check(pipeline);
+    await (await import("../pipeline/inputs.ts")).uploadAllInputs(client, pipeline.steps);
+  }
+  const tasks = pipeline.steps.map(({ task }) => task as TaskInput);
+  try {
+    if (!pipeline.isOneTask) return await client.submitBatch(tasks, { idempotencyKey });
+    return await client.submit({ ...tasks[0], idempotencyKey: idempotencyKey ?? tasks[0]!.idempotencyKey });
+  } catch (error) {
+    if (hasCode(error, "invalid_request", "too_large")) await check(pipeline);
+    throw error;
+  }
 }
 
 export async function submit(file: string | undefined, options: SubmitOptions): Promise<void> {
-  const reply = await send(openClient(), await readRequest(file), options);
+  const source = await readSource(file);
+  let reply;
+  try {
+    const pipeline = expand(source.data, options);
+    if (options.check) return await checkOnly(pipeline, source.name, options.json);
+    reply = await send(openClient(), pipeline, options);
+  } catch (error) {
+    throw await placed(error, source);
+  }
   const tasks = "tasks" in reply ? reply.tasks : [reply];
   const ids = tasks.map(({ id }) => id);
   for (const warning of new Set(tasks.map((task) => task.warning))) if (warning) printNotice(warning);
-  if (options.wait) await wait(ids, { json: options.json });
+  if (options.wait) await (await import("./wait.ts")).wait(ids, { json: options.json });
   else if (options.json) printJson(reply);
   else print(ids.join("\n"));
 }

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { RetryCause } from "../../protocol/task-request.ts";
 import { declareBot } from "./bot.ts";
 import { cacheOption, declareFiles, inputOption, outputOption } from "./files.ts";
@@ -98,18 +98,23 @@ export function declareWorkCommands(program: Command): void {
 
   program
     .command("submit")
-    .summary("submit a task or a batch, given as JSON")
-    .description('Submit a task, a list of tasks or {"tasks": [...]}, and print one id a line.')
-    .argument("[file]", "a JSON file (default: standard input)")
+    .summary("submit a pipeline file, a batch or a task")
+    .description("Submit a pipeline file, a list of tasks or one task, and print one id a line.")
+    .argument("[file]", "a YAML or JSON file (default: standard input)")
     .addOption(poolOption("the pool of tasks that name none"))
+    .addOption(tagOption("a tag for every task"))
+    .option("-e, --env <name[=value]>", "a variable for every task; repeatable", variable)
+    .option("--secret <name>", "a variable from here, as a secret of every task; repeatable", secret)
+    .addOption(new Option("--check", "only check the file, without a server").conflicts("wait"))
     .option("--idempotency-key <key>", "makes this very submit safe to repeat")
     .option("-w, --wait", 'go on as "muster wait" does')
     .addOption(jsonOption())
     .addHelpText(
       "after",
       examples(
-        `echo '{"payload": {"command": "make"}}' | muster submit`,
-        "muster submit --wait pipeline.json",
+        "muster submit --wait -t commit=4f2a9c1 pipeline.yaml",
+        "muster submit --check pipeline.yaml",
+        "echo 'run: make' | muster submit",
       ),
     )
     .action(async (file, options) => (await import("../commands/submit.ts")).submit(file, options));
@@ -117,7 +122,9 @@ export function declareWorkCommands(program: Command): void {
   program
     .command("wait")
     .summary("wait for tasks to end")
-    .description("Wait for tasks to end. Exits with 0 if all succeeded, 1 if not, and 124 at the timeout.")
+    .description(
+      "Wait for tasks, or their latest retries, to end. Exits with 0 if all succeeded or were allowed to fail, 1 if not, and 124 at the timeout.",
+    )
     .argument("[ids...]", "task ids (default: read from standard input)")
     .addOption(tagOption("wait for the tasks with this tag"))
     .addOption(poolOption("the pool in which to look for tags"))
@@ -125,7 +132,7 @@ export function declareWorkCommands(program: Command): void {
     .addOption(jsonOption())
     .addHelpText(
       "after",
-      examples("muster submit pipeline.json | muster wait", "muster wait --tag commit=4f2a9c1 --timeout 30m"),
+      examples("muster submit pipeline.yaml | muster wait", "muster wait --tag commit=4f2a9c1 --timeout 30m"),
     )
     .action(async (ids, options) => (await import("../commands/wait.ts")).wait(ids, options));
 
