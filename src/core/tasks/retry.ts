@@ -173,12 +173,16 @@ function draftOf(pool: Pool, task: Task, texts: Texts, places: Map<Task, number>
   };
 }
 
+const erasedMeanwhile = (): Problem =>
+  new Problem("not_found", "A task was erased while it was being retried.");
+
 /** Submits new versions as one request. An old version that still waits gives way to its new one. */
 export function renew(pool: Pool, tasks: Task[], texts: Texts, by: Actor, checkMemory: () => void): Task[] {
+  if (!tasks.every(({ id }) => pool.find(id))) throw erasedMeanwhile();
   const places = new Map(tasks.map((task, at) => [task, at]));
   const drafts = tasks.map((task) => draftOf(pool, task, texts, places));
   if (drafts.some(({ payload, secrets, options }) => payload === undefined || (options!.secrets && !secrets)))
-    throw new Problem("not_found", "A task was erased while it was being retried.");
+    throw erasedMeanwhile();
   const { tasks: made } = submit(pool, { drafts, by }, checkMemory) as { tasks: Task[] };
   tasks.forEach((task, at) => {
     note(task, { retriedAs: made[at]!.id });

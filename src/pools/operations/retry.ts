@@ -125,23 +125,29 @@ const statusOf = ({ name }: Pool, { id, state, options }: Task): RetryReply["dep
 async function retry(leader: Leader, { id, by, dependents, force }: Retry): Promise<Retried> {
   const { pool, lookups } = leader;
   await Promise.all([lookups.versions([id]), leader.host.memory.readingFor(leader.keys).freshen()]);
-  const task = taskOrRefuse(pool, id);
   // Its failure may still be working its way down.
   if (dependents) await leader.upkeep.catchUp();
-  const downstream = dependents && task.endedAt !== undefined ? await downstreamOf(leader, task) : [];
-  await readUpstream(leader, [task, ...downstream]);
-  const { renewed, skipped } = planRetry(pool, task, downstream, force);
+  const task = taskOrRefuse(pool, id);
+  let downstream: Task[] = [];
+  // One that has not ended is refused at once: it might end during a read, and be renewed without its dependents.
+  if (task.endedAt !== undefined) {
+    if (dependents) downstream = await downstreamOf(leader, task);
+    await readUpstream(leader, [task, ...downstream]);
+  }
+  // Any task may be erased during any read.
+  const kept = downstream.filter((each) => pool.find(each.id));
+  const { renewed, skipped } = planRetry(pool, taskOrRefuse(pool, id), kept, force);
 
   for (const some of chunksBySize(renewed, bytesOfTask)) {
+    if (some[0] !== renewed[0]) await leader.commits.next();
     const texts = await lookups.texts(some, requestSlots);
     const bytes = some.reduce((sum, each) => sum + bytesOfTask(each), 0);
     leader.step(() => renew(pool, some, texts, by, () => checkMemory(leader, bytes)));
-    await leader.commits.next();
   }
-  const retried = pool.find(task.notes.retriedAs!)!;
+  const retried = taskOrRefuse(pool, task.notes.retriedAs!);
   // A repeat names the versions that the first call made, since its caller may not have heard of them.
   const followers = downstream
-    .map((each) => latestVersion(pool, each.id)!)
+    .flatMap((each) => latestVersion(pool, each.id) ?? [])
     .filter((each) => each.id > retried.id);
 
   return {
