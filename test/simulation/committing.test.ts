@@ -166,3 +166,22 @@ scenario(
     expect((await retry(b)).dependents).toMatchObject([{ retryOf: deploy.id }]);
   },
 );
+
+scenario(
+  "a retry that races the deletion of its tasks brings neither back",
+  async ({ leader, other, sleep, world }) => {
+    const payload = "x".repeat(world.random.pick([1, 2000]));
+    const tasks = [{ alias: "a" }, { dependsOn: ["a"], payload }];
+    const steps = (await leader.send("POST", "/v1/tasks/batch", { tasks })).body.tasks;
+    await finish(leader, (await poll(leader)).body.tasks[0], "failed");
+    await sleep(5000);
+    const erased = `/v1/tasks/${world.random.pick<{ id: string }>(steps).id}`;
+    const [retry] = await Promise.all([
+      other.send("POST", `/v1/tasks/${steps[0].id}/retry`, { dependents: true }),
+      sleep(world.random.between(0, 8)).then(() => leader.send("DELETE", erased)),
+    ]);
+    expect([201, 404]).toContain(retry.status);
+    expect((await leader.send("DELETE", erased)).status).toBe(404);
+  },
+  40,
+);

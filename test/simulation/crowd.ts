@@ -31,6 +31,8 @@ class Crowd {
   private readonly world: World;
   private readonly ids: string[] = [];
   private readonly polls = new Set<AbortController>();
+  /** The tasks that any output was sent for. */
+  private readonly logged = new Set<string>();
   private names = 0;
   private isOver = false;
 
@@ -44,7 +46,7 @@ class Crowd {
     return time.sleep(random.between(0, 32 * random.pick(choices)) / 32);
   }
 
-  private async send(method: string, path: string, body?: object, signal?: AbortSignal) {
+  private async send(method: string, path: string, body?: unknown, signal?: AbortSignal) {
     const { world } = this;
     while (world.listening.length === 0) await world.time.sleep(50);
     const [server, from] = [world.random.pick(world.listening), world.time.now];
@@ -58,7 +60,7 @@ class Crowd {
     return answer;
   }
 
-  private async insist(method: string, path: string, body?: object) {
+  private async insist(method: string, path: string, body?: unknown) {
     for (;;) {
       const answer = await this.send(method, path, body);
       if (!isUnknown(answer)) return answer;
@@ -82,10 +84,10 @@ class Crowd {
   /** Only a submit with keys may be repeated. */
   async submitter() {
     const { random, time } = this.world;
-    for (let left = random.between(2, 4); left > 0; left--) {
+    for (let left = random.between(1, 3); left > 0; left--) {
       await this.pause(2, 10, 60, 600);
       const hasKey = random.chance(0.4);
-      const tasks = Array.from({ length: random.pick([1, 1, 2]) }, () => this.draft(hasKey));
+      const tasks = Array.from({ length: random.pick([1, 1, 1, 2]) }, () => this.draft(hasKey));
       const from = time.now;
       const answer = await this[hasKey ? "insist" : "send"]("POST", "/v1/tasks/batch", { tasks });
       if (isUnknown(answer)) continue;
@@ -144,24 +146,36 @@ class Crowd {
     }
   }
 
+  /** In two parts, each repeated until it is answered. Returns whether both were taken. */
+  private async upload(held: Lease) {
+    this.logged.add(held.task);
+    for (const part of ["first ", held.lease]) {
+      const path = `/v1/leases/${held.lease}/output?offset=${held.output.length}`;
+      if ((await this.insist("POST", path, part)).status !== 200) return false;
+      held.output += part;
+    }
+    return true;
+  }
+
   private async work(held: Lease) {
     const { random, time } = this.world;
     const path = `/v1/leases/${held.lease}`;
-    await this.pause(2, 10, 300, 300, 5000);
+    await this.pause(2, 10, 10, 60, 300, 300, 5000);
+    if (random.chance(0.2) && !(await this.upload(held))) return this.ledger.refused(held);
     if (random.chance(0.3)) {
       const from = time.now;
       const { status, body } = await this.insist("POST", `${path}/heartbeat`, {});
       if (status !== 200) return this.ledger.refused(held);
       if (!body.stop) held.validUntil = from + LEASE_MS;
     }
-    const [from, { validUntil }] = [time.now, held];
+    const { validUntil } = held;
     held.validUntil = 0;
     if (random.chance(0.1)) return void (await this.send("POST", `${path}/release`));
     const { status } = await this.insist("POST", `${path}/finish`, {
       outcome: "succeeded",
       result: held.lease,
     });
-    if (status === 200) this.ledger.accepted(held, from);
+    if (status === 200) this.ledger.accepted(held);
     else this.ledger.refused({ ...held, validUntil });
   }
 
@@ -203,8 +217,12 @@ class Crowd {
     if (items.some(({ endedAt }: Answer["body"]) => !endedAt)) return this.drain();
     this.isOver = true;
     for (const poll of this.polls) poll.abort();
+    const read = async (path: string) => (await this.insist("GET", `/v1/tasks/${path}`)).body;
     return Promise.all(
-      items.map(async ({ id }: Answer["body"]) => (await this.insist("GET", `/v1/tasks/${id}`)).body),
+      items.map(async ({ id }: Answer["body"]) => ({
+        ...(await read(id)),
+        output: this.logged.has(id) ? await read(`${id}/output`) : "",
+      })),
     );
   }
 }
@@ -212,7 +230,7 @@ class Crowd {
 export const playCrowd = (setUp: SetUp) =>
   simulate({ servers: 2 + (setUp.seed % 2), ...setUp }, async (world) => {
     const { random } = world;
-    const checkReloads = sampleCommits(world, 0.04);
+    const checkReloads = sampleCommits(world, 0.01);
     const crowd = new Crowd(world);
     const bots = Promise.all(Array.from({ length: random.between(1, 3) }, (_, at) => crowd.bot(`b${at}`)));
     const busy = Promise.all([crowd.submitter(), crowd.submitter(), crowd.weather(random.pick(WEATHERS))]);

@@ -15,6 +15,8 @@ export interface Lease extends Span {
   lease: string;
   /** It is certain to be valid until then, unless its bot gives it up or its task is canceled. */
   validUntil: number;
+  /** What has been acknowledged of its output. */
+  output: string;
 }
 
 /** How long a fault's effects may outlast it: a late command, or a session whose end is noticed by silence. */
@@ -29,7 +31,7 @@ export class Ledger {
   private readonly names = new Map<string, string>();
   private readonly submits: (Span & { id: string; name: string })[] = [];
   private readonly leases = new Map<string, Lease>();
-  private readonly results: (Span & { id: string; result: string })[] = [];
+  private readonly results: (Span & { id: string; result: string; output: string })[] = [];
   private readonly cancels = new Set<string>();
   private readonly world: World;
 
@@ -84,7 +86,7 @@ export class Ledger {
   }
 
   leased(task: string, lease: string, from: number, leaseMs: number) {
-    const held = { task, lease, from, to: this.now, validUntil: from + leaseMs };
+    const held = { task, lease, from, to: this.now, validUntil: from + leaseMs, output: "" };
     const rival = [...this.leases.values()].find((other) => other.task === task && this.isValid(other));
     if (rival && this.isValid(held)) fail(`${task} has two valid leases: ${rival.lease} and ${lease}`);
     this.leases.set(lease, held);
@@ -95,8 +97,8 @@ export class Ledger {
     if (this.isValid(held)) fail(`the lease ${held.lease} was lost before its time`);
   }
 
-  accepted({ task, lease }: Lease, from: number) {
-    this.results.push({ id: task, result: lease, from, to: this.now });
+  accepted({ task, lease, output, from }: Lease) {
+    this.results.push({ id: task, result: lease, output, from, to: this.now });
   }
 
   /** `tasks` are all that the pool has, and have ended. */
@@ -108,10 +110,11 @@ export class Ledger {
       else fail(`${name} is ${state}`);
     }
     for (const { id } of this.submits) if (!byId.has(id)) this.missing(id);
-    for (const { id, result } of this.results.filter((each) => this.stands(each))) {
+    for (const { id, result, output } of this.results.filter((each) => this.stands(each))) {
       const task = byId.get(id);
       if (task?.result !== result)
         fail(`the result of ${id} is ${task?.result}, though ${result} was accepted`);
+      if (task.output !== output) fail(`the output of ${id} is "${task.output}", not "${output}"`);
       if (task.state !== "succeeded" && !this.cancels.has(id)) fail(`${id} passed, but is ${task.state}`);
     }
   }

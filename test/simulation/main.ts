@@ -2,15 +2,9 @@
 import { randomInt } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { Command, Option } from "commander";
-import { playCrowd } from "./crowd.ts";
-import { playModeled } from "./modeled.ts";
+import { PLAYS } from "./plays.ts";
 import { Failure } from "./world/world.ts";
 
-const PLAYS = {
-  crowd: playCrowd,
-  model: playModeled,
-  "long-model": (setUp: { seed: number }) => playModeled(setUp, 150),
-};
 type Play = keyof typeof PLAYS;
 
 function wholeNumber(text: string) {

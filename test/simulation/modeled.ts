@@ -16,6 +16,8 @@ const FEATURES: Features[] = [
   { policies: true, pipelines: true, parking: true },
 ];
 const BETWEEN_OPERATIONS: FaultName[] = ["stop", "crash", "freeze"];
+/** The others may have a poll's task released and given again, which the model would take for two placements. */
+const WITH_PARKED_POLLS: FaultName[] = [...BETWEEN_OPERATIONS, "repeats", "delays"];
 
 const isSafeToRepeat = (operation: Operation) =>
   operation.do === "submit"
@@ -93,7 +95,7 @@ class Modeled {
     if (run.parked.size === 0 && operation.do !== "wait" && operation.do !== "park" && random.chance(0.15))
       await this.thenRestore(operation);
     else if (isSafeToRepeat(operation)) {
-      const name = random.pick(ALL_FAULTS);
+      const name = random.pick(run.parked.size > 0 ? WITH_PARKED_POLLS : ALL_FAULTS);
       const fault = world.time
         .sleep(random.between(0, 96) / 32)
         .then(() => FAULTS[name].strike(world, victim));
@@ -129,7 +131,7 @@ class Modeled {
   }
 }
 
-export function playModeled(setUp: SetUp, operationCount = 30) {
+export function playModeled(setUp: SetUp, operationCount: number) {
   const { seed } = setUp;
   const arbitrary = scenarios(FEATURES[seed % FEATURES.length]!, [operationCount, operationCount]);
   const { settings, fleet, operations } = fc.sample(arbitrary, { seed, numRuns: 1, unbiased: true })[0]!;

@@ -1,4 +1,5 @@
-// After any commit, a pool that is loaded from the store must equal the one that its leader had in memory.
+// After any commit, a pool that is loaded from the store must equal the one that its leader had in memory,
+// and must pass the audit.
 import { deepStrictEqual } from "node:assert";
 import { Pool } from "../../src/core/pool.ts";
 import { resume } from "../../src/core/restore.ts";
@@ -7,6 +8,7 @@ import type { Task } from "../../src/core/tasks/task.ts";
 import { DEFAULT_POOL_SETTINGS } from "../../src/protocol/index.ts";
 import { loadPool } from "../../src/store/pool/load.ts";
 import { Reads } from "../../src/store/pool/reads.ts";
+import { auditPool } from "../support/audit.ts";
 import type { Store } from "./world/store.ts";
 import { KEYS, POOL, type World } from "./world/world.ts";
 
@@ -19,6 +21,7 @@ const NOT_STORED = new Set([
   "isKnownToBot",
   "lastSeenAt",
   "outcomes",
+  "peakQueued",
 ]);
 const idsOf = (tasks: Iterable<Task> = []) => [...tasks].map(({ id }) => id).sort();
 const byName = <T>(items: Iterable<T>, entry: (item: T) => [string, unknown]) =>
@@ -68,6 +71,29 @@ async function load({ data }: Store, now: number) {
   return pool;
 }
 
+/** As much of ioredis as the audit uses. */
+function clientOf({ data }: Store) {
+  const at = (key: string) => data.keys.get(key) as never;
+  function type(key: string) {
+    const value: unknown = at(key);
+    if (value instanceof Map) return typeof value.values().next().value === "number" ? "zset" : "hash";
+    if (Array.isArray(value)) return Array.isArray(value[0]) ? "stream" : "list";
+    return value instanceof Set ? "set" : "string";
+  }
+  return {
+    type,
+    eval: (_script: string, _count: number, header: string) =>
+      [...data.keys.keys()].filter((key) => key.startsWith(header)),
+    hmget: (...args: string[]) => data.run(["HMGET", ...args]),
+    hgetall: (key: string) => Object.fromEntries(at(key)),
+    call: (_zrange: string, key: string) => data.ranked(key),
+    smembers: (key: string) => [...(at(key) as Set<string>)],
+    lrange: at,
+    strlen: (key: string) => data.bytes(key).length,
+    xrevrange: (key: string) => data.run(["XREVRANGE", key, "+", "-"]),
+  } as unknown as Parameters<typeof auditPool>[0];
+}
+
 /** Samples this share of the commits. Returns the check, for the end of the scenario. */
 export function sampleCommits(world: World, share: number) {
   const samples: { store: Store; now: number; inMemory: string }[] = [];
@@ -76,6 +102,7 @@ export function sampleCommits(world: World, share: number) {
     const server = world.listening.find(({ link }) => link.listeners.has(KEYS.channel(token)));
     const leader = server?.scheduler.gateway(POOL).leader;
     if (leader?.token !== token || !leader.isOpen || !isSettled(leader.pool)) return undefined;
+    if (leader.pool.chores.afterReading.length > 0) return undefined;
     const sample = { now: leader.pool.now, inMemory: describe(leader.pool) };
     return (store) => samples.push({ ...sample, store: store.fork() });
   };
@@ -83,6 +110,7 @@ export function sampleCommits(world: World, share: number) {
     for (const { store, now, inMemory } of samples) {
       const loaded = describe(await load(store, now));
       if (loaded !== inMemory) deepStrictEqual(JSON.parse(loaded), JSON.parse(inMemory));
+      await auditPool(clientOf(store), "muster", POOL);
     }
   };
 }

@@ -39,7 +39,7 @@ export class Keyspace {
     return reply;
   }
 
-  private ranked(key: string) {
+  ranked(key: string) {
     return [...this.at<Sorted>(key, Map)].sort(
       (left, right) => left[1] - right[1] || (left[0] < right[0] ? -1 : 1),
     );
@@ -58,14 +58,12 @@ export class Keyspace {
     const list = () => this.at<string[]>(key, Array);
     switch (name) {
       case "HSET":
-      case "ZADD": {
-        const fields = this.at<Map<string, unknown>>(key, Map);
-        for (let at = 0; at < args.length; at += 2) {
-          if (name === "HSET") fields.set(args[at]!, args[at + 1]);
-          else fields.set(args[at + 1]!, Number(args[at]));
-        }
+        for (let at = 0; at < args.length; at += 2) hash().set(args[at]!, args[at + 1]!);
         return;
-      }
+      case "ZADD":
+        for (let at = 0; at < args.length; at += 2)
+          this.at<Sorted>(key, Map).set(args[at + 1]!, Number(args[at]));
+        return;
       case "HDEL":
       case "ZREM":
       case "SREM":

@@ -28,7 +28,11 @@ export async function answer(
   const { route, pattern } = TABLE.find((each) => each.pattern.test(line))!;
   const param = pattern.exec(line)![1]!;
   let status = Number(Object.keys(route.replies)[0]);
-  const reply = { code: (code: number) => ((status = code), reply), header: () => reply };
+  const reply = {
+    code: (code: number) => ((status = code), reply),
+    header: () => reply,
+    headers: () => reply,
+  };
   try {
     const call = {
       scheduler,
@@ -50,10 +54,11 @@ export async function answer(
       lease: () => parseLease(param),
       allowed: (target: unknown) => target,
       watching: (_secs: number, read: () => unknown) => read(),
+      inTurn: (read: () => unknown) => read(),
       visiblePools: () => scheduler.poolNames(),
     };
     const output = await route.handle(call as unknown as Call);
-    return { status, body: asJson(output) };
+    return { status, body: Buffer.isBuffer(output) ? output.toString() : asJson(output) };
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     return { status: error.status, body: { code: error.code, detail: error.detail } };

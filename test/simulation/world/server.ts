@@ -1,6 +1,6 @@
 // A real Scheduler in a simulated process.
 import type { Logger } from "pino";
-import { Scheduler } from "../../../src/pools/index.ts";
+import { type Caller, Scheduler } from "../../../src/pools/index.ts";
 import { SimulatedLink } from "./link.ts";
 import { type Answer, answer } from "./routing.ts";
 import { Process } from "./time.ts";
@@ -40,6 +40,11 @@ export class Server {
   }
 
   send(method: string, path: string, body?: unknown, { signal }: { signal?: AbortSignal } = {}) {
+    return this.serve((caller) => answer(this.scheduler, caller, method, path, body), signal);
+  }
+
+  /** Runs work as a request on a connection of its own. */
+  serve(work: (caller: Caller) => Promise<Answer>, signal?: AbortSignal) {
     if (!this.isListening) return Promise.resolve(NO_ANSWER);
     const listeners: (() => void)[] = [];
     const caller = {
@@ -55,7 +60,7 @@ export class Server {
       };
       this.connections.add(reset);
       signal?.addEventListener("abort", hangUp);
-      this.run(() => answer(this.scheduler, caller, method, path, body))
+      this.run(() => work(caller))
         .finally(() => (this.connections.delete(reset), signal?.removeEventListener("abort", hangUp)))
         .then(resolve, reject);
     });
