@@ -1,6 +1,7 @@
 import { Command, Option } from "commander";
 import { wholeNumber } from "../../src/cli/program/values.ts";
 import { runChaos } from "./run.ts";
+import { runSoak } from "./soak.ts";
 import { TOPOLOGIES, type Topology } from "./stage.ts";
 
 const count = wholeNumber(0, 2 ** 31);
@@ -10,14 +11,18 @@ const options = new Command("npm run chaos --")
   .option("--tasks <count>", "the least number of tasks, in all", count, 100_000)
   .option("--faults <count>", "the least number of faults, in all", count, 100)
   .option("--max-secs <seconds>", "fail a topology that takes longer", wholeNumber(1, 86_400), 900)
-  .addOption(new Option("--topology <name>", "only this one").choices(Object.keys(TOPOLOGIES)))
+  .option("--soak-secs <seconds>", "how long the soak lasts, or 0 for none", wholeNumber(0, 86_400), 600)
+  .addOption(
+    new Option("--only <part>", "one store, or the soak").choices([...Object.keys(TOPOLOGIES), "soak"]),
+  )
   .parse()
   .opts();
 
 // Leaving through exit() ends the processes that the run has started.
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
-const topologies = (options.topology ? [options.topology] : Object.keys(TOPOLOGIES)) as Topology[];
+const isChosen = (part: string) => (options.only ?? part) === part;
+const topologies = Object.keys(TOPOLOGIES).filter(isChosen) as Topology[];
 const rows = {};
 let failed = false;
 for (const topology of topologies) {
@@ -35,6 +40,15 @@ for (const topology of topologies) {
   rows[topology] = { ...counts, faults: faults.length, violations: violations.length, secs };
   failed ||= violations.length > 0;
 }
-console.table(rows);
+if (topologies.length > 0) console.table(rows);
+
+if (isChosen("soak") && options.soakSecs > 0) {
+  console.log(`soak: ${options.soakSecs} seconds`);
+  const { violations, peaks, ...counts } = await runSoak({ secs: options.soakSecs, maxMegabytes: 64 });
+  for (const violation of violations.slice(0, 20)) console.error(`soak: VIOLATION: ${violation}`);
+  console.log(counts, "\nThe most megabytes in each fifth of the soak:");
+  console.table(peaks);
+  failed ||= violations.length > 0;
+}
 console.log(`Seed ${options.seed}: ${failed ? "FAILED" : "every acknowledged task is accounted for"}.`);
 process.exit(failed ? 1 : 0);

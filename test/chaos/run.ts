@@ -2,9 +2,9 @@ import type { HttpApi } from "../production/http.ts";
 import { until } from "../support/redis-topologies.ts";
 import { Ledger } from "./ledger.ts";
 import { POOLS, startLoad } from "./load.ts";
-import { type Random, seededRandom } from "./random.ts";
+import { seededRandom } from "./random.ts";
 import { expectSoundPool } from "./recount.ts";
-import { type Faults, startStage, type Topology } from "./stage.ts";
+import { startStage, type Topology } from "./stage.ts";
 
 export interface ChaosPlan {
   topology: Topology;
@@ -18,11 +18,6 @@ export interface ChaosPlan {
 
 /** After a fault, this many tasks must finish, with no help, before the next one. */
 const PROOF_OF_RECOVERY = 100;
-
-/** Rounds of every kind of fault, the store's first, each group in a seeded order. */
-function* faultOrder(groups: Faults[], random: Random) {
-  for (;;) for (const group of groups) yield* random.shuffled(Object.entries(group));
-}
 
 async function compareWithStore(api: HttpApi, ledger: Ledger) {
   const unchecked = ledger.submitted.entries();
@@ -66,7 +61,7 @@ export async function runChaos(plan: ChaosPlan) {
   }
 
   async function play() {
-    for (const [name, inject] of faultOrder([stage.storeFaults, stage.serverFaults], random.fork())) {
+    for (const [name, inject] of stage.faults(random.fork())) {
       const share = Math.ceil((plan.tasks * (faults.length + 1)) / (plan.faults + 1));
       const isWell = await finishing(Math.max(share, ledger.accepted.size + PROOF_OF_RECOVERY));
       if (!isWell || faults.length === plan.faults) break;

@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ADMIN_TOKEN, httpApi } from "../production/http.ts";
-import { freePort, startProxy } from "../support/network.ts";
-import { spawnServer } from "../support/process.ts";
+import { startProxy } from "../support/network.ts";
 import { startRedis } from "../support/redis.ts";
-import { startCluster, startSentinelGroup } from "../support/redis-topologies.ts";
+import { startCluster, startSentinelGroup, until } from "../support/redis-topologies.ts";
 import { POOLS } from "./load.ts";
 import type { Random } from "./random.ts";
+import { type ChaosServer, startChaosServer } from "./server.ts";
 
 /** Each fault breaks something, and resolves once that is back. */
-export type Faults = Record<string, (random: Random) => Promise<unknown>>;
+type Faults = Record<string, (random: Random) => Promise<unknown>>;
 
 interface Store {
   url: string;
@@ -73,54 +72,56 @@ async function cluster(): Promise<Store> {
 export const TOPOLOGIES = { single: singleRedis, sentinel, cluster };
 export type Topology = keyof typeof TOPOLOGIES;
 
-/** A server behind a proxy, which clients reach through `api`. */
-async function startNode(redisUrl: string, violations: string[]) {
-  const port = await freePort();
-  const setUp = { port, args: ["--redis", redisUrl], env: { MUSTER_ADMIN_TOKEN: ADMIN_TOKEN } };
-  let server = await spawnServer(setUp);
-  const proxy = await startProxy({ host: "127.0.0.1", port });
-
-  async function end(signal: "SIGKILL" | "SIGTERM") {
-    const hadCrashed = !server.child.kill(signal);
-    server.child.kill("SIGCONT");
-    const exitCode = await server.exited;
-    await server.stop();
-    if (hadCrashed || (signal === "SIGTERM" && exitCode !== 0))
-      violations.push(`a server exited with ${exitCode}:\n${server.output().slice(-2000)}`);
+function faultsOf(servers: ChaosServer[]): Faults {
+  const leaderOf = (pool: string) =>
+    servers.reduce((a, b) => (b.tookLeadAt(pool) > a.tookLeadAt(pool) ? b : a));
+  const aLeader = (random: Random) => leaderOf(random.pick(POOLS));
+  /** It comes back with requests in hand, once its successor has been at work for a while. */
+  async function untilReplaced(how: "freeze" | "cutOff", random: Random) {
+    const pool = random.pick(POOLS);
+    const leader = leaderOf(pool);
+    await leader[how](async () => {
+      await until(`another server leads ${pool}`, () => leaderOf(pool) !== leader);
+      await sleep(random.pick([0, 300, 1500]));
+    });
   }
-
   return {
-    api: httpApi(`http://127.0.0.1:${proxy.port}`, ADMIN_TOKEN),
-    dropReplies: proxy.dropReplies,
-    async restart(signal: "SIGKILL" | "SIGTERM") {
-      await end(signal);
-      server = await spawnServer(setUp);
-    },
-    async pause(random: Random) {
-      server.child.kill("SIGSTOP");
-      await outage(random);
-      server.child.kill("SIGCONT");
-    },
-    stop: () => end("SIGTERM").finally(proxy.stop),
+    "kill a leader": (random) => aLeader(random).restart("SIGKILL"),
+    "kill every server": () => Promise.all(servers.map((server) => server.restart("SIGKILL"))),
+    "restart a leader": (random) => aLeader(random).restart("SIGTERM"),
+    "pause a server": (random) => random.pick(servers).freeze(() => outage(random)),
+    "freeze a leader until it is replaced": (random) => untilReplaced("freeze", random),
+    "cut a leader off from Redis until it is replaced": (random) => untilReplaced("cutOff", random),
+    "drop replies to clients": (random) => random.pick(servers).dropReplies(random.between(5, 30)),
   };
 }
 
-/** Two servers on one of the stores, and all that can go wrong with them. */
+/** Each fault of the store, with a fault of the servers that begins a little before or after it. */
+function pairsOf(storeFaults: Faults, serverFaults: Faults, random: Random): Faults {
+  const partners = random.shuffled(Object.entries(serverFaults));
+  const pairs = Object.entries(storeFaults).map(([name, inject], at) => {
+    const [partnerName, partner] = partners[at]!;
+    const both = (random: Random) =>
+      Promise.all([inject, partner].map((each) => sleep(random.between(0, 500), random.fork()).then(each)));
+    return [`${name}, and ${partnerName}`, both];
+  });
+  return Object.fromEntries(pairs);
+}
+
+/** Three servers on one of the stores, so that two can race for a lead, and all that can go wrong with them. */
 export async function startStage(topology: Topology, violations: string[]) {
   const store = await TOPOLOGIES[topology]();
-  const servers = await Promise.all([startNode(store.url, violations), startNode(store.url, violations)]);
-  const serverFaults: Faults = {
-    "kill a server": (random) => random.pick(servers).restart("SIGKILL"),
-    "kill every server": () => Promise.all(servers.map((server) => server.restart("SIGKILL"))),
-    "restart a server": (random) => random.pick(servers).restart("SIGTERM"),
-    "pause a server": (random) => random.pick(servers).pause(random),
-    "drop replies to clients": (random) => random.pick(servers).dropReplies(random.between(5, 30)),
-  };
+  const servers = await Promise.all([1, 2, 3].map(() => startChaosServer(store.url, violations)));
+  const serverFaults = faultsOf(servers);
   return {
     redisUrl: store.url,
     apis: servers.map((server) => server.api),
-    storeFaults: store.faults,
-    serverFaults,
+    /** Rounds of the store's faults, then the servers', then pairs, each group in a seeded order. */
+    *faults(random: Random) {
+      for (;;)
+        for (const group of [store.faults, serverFaults, pairsOf(store.faults, serverFaults, random)])
+          yield* random.shuffled(Object.entries(group));
+    },
     async stop() {
       await Promise.all(servers.map((server) => server.stop()));
       await store.stop();

@@ -25,7 +25,7 @@ export async function auditPool(client: Client, prefix: string, pool: string): P
     const wasQuiet = before === (await lastCommit());
     if (!stored.hash(keys.header).has("totals"))
       throw new Error(
-        `There is no pool at ${keys.header} to audit. Its keys: [${[...stored.contents.keys()]}]`,
+        `There is no pool at ${keys.header} to audit. Its keys: [${[...stored.contents.keys()].slice(0, MOST_SHOWN)}]`,
       );
     const findings = findingsIn(stored, keys);
     if (findings.length === 0) return;

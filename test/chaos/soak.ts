@@ -1,0 +1,88 @@
+// A small Redis with one abusive pool and one quiet pool, which must not notice.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { HttpApi } from "../production/http.ts";
+import { startRedis, type TestRedis } from "../support/redis.ts";
+import { abuse } from "./abuse.ts";
+import { expectSoundPool } from "./recount.ts";
+import { startChaosServer } from "./server.ts";
+
+const MEGABYTE = 2 ** 20;
+const PARTS = 5;
+/** Memory has leveled off if the last part's peak is at most this many times that of the middle one. */
+const LEVEL = 1.1;
+/** A shorter soak is over before a server's heap has reached its working size. */
+const SECS_TO_LEVEL = 300;
+
+const logOf = (key: string) => key.repeat(50);
+
+/** Runs two tasks a second, and then checks that all are still there, whole. Any refusal throws. */
+async function workQuietly(apis: HttpApi[], endsAt: number) {
+  const pool = "quiet";
+  const ids = new Map<string, string>();
+  const submit = (api: HttpApi, key: string) => api.submit({ pool, idempotencyKey: key, payload: key });
+  for (let serial = 0; Date.now() < endsAt; serial++) {
+    const [api, key] = [apis[serial % apis.length]!, `task-${serial}`];
+    ids.set(key, await submit(api, key));
+    // A new bot now and then, since those are refused too when memory is short.
+    const [{ lease }] = await api.poll({ pool, bot: `bot-${Math.floor(serial / 100)}` });
+    await api.ok("POST", `/v1/leases/${lease}/output`, logOf(key));
+    await api.ok("POST", `/v1/leases/${lease}/finish`, { outcome: "succeeded", result: key });
+    await sleep(500);
+  }
+  const api = apis[0]!;
+  for (const [key, id] of ids) {
+    const [{ result }, log] = [await api.task(id), await api.ok("GET", `/v1/tasks/${id}/output`)];
+    if (result !== key || !String(log).includes(logOf(key)) || (await submit(api, key)) !== id)
+      throw new Error(`${id} has lost its result, its output or its key`);
+  }
+  return ids.size;
+}
+
+const figureIn = (text: unknown, name: string) =>
+  Number(new RegExp(`^\\w*${name}[: ](\\S+)`, "m").exec(String(text))![1]);
+
+/** The most megabytes that Redis and each server held, in each part of the time. */
+async function watchMemory(redis: TestRedis, apis: HttpApi[], secs: number) {
+  const peaks: Record<string, number[]> = {};
+  const startedAt = Date.now();
+  for (let part = 0; part < PARTS; part = Math.floor(((Date.now() - startedAt) * PARTS) / (secs * 1000))) {
+    const info = await redis.call("info", "memory");
+    const bytes = { Redis: figureIn(info, "used_memory") - figureIn(info, "mem_not_counted_for_evict") };
+    for (const [at, api] of apis.entries())
+      bytes[`server ${at + 1}`] = figureIn(await api.ok("GET", "/metrics"), "resident_memory_bytes");
+    for (const [name, held] of Object.entries(bytes))
+      (peaks[name] ??= [])[part] = Math.max(peaks[name]?.[part] ?? 0, Number((held / MEGABYTE).toFixed(1)));
+    await sleep(Math.min(secs * 20, 2000));
+  }
+  return peaks;
+}
+
+export async function runSoak({ secs, maxMegabytes }: { secs: number; maxMegabytes: number }) {
+  const violations: string[] = [];
+  const noted = (error: unknown) => void violations.push(String(error));
+  const redis = await startRedis({ config: { maxmemory: maxMegabytes * MEGABYTE } });
+  const servers = await Promise.all([1, 2].map(() => startChaosServer(redis.url, violations)));
+  const apis = servers.map(({ api }) => api);
+  // Each server leads one pool.
+  await apis[1]!.ok("PATCH", "/v1/pools/quiet", {});
+
+  const endsAt = Date.now() + secs * 1000;
+  const [quietTasks, abusiveRequests = {}, peaks = {}] = await Promise.all([
+    workQuietly(apis, endsAt).catch(noted),
+    abuse(apis, endsAt).catch(noted),
+    watchMemory(redis, apis, secs).catch(noted),
+  ]);
+  const { trimmed } = await apis[0]!.stats("abusive");
+  await Promise.all(servers.map((server) => server.stop()));
+  for (const pool of ["quiet", "abusive"]) await expectSoundPool(redis.url, pool).catch(noted);
+  await redis.stop();
+
+  const answers = Object.keys(abusiveRequests);
+  if (!answers.some((name) => name.endsWith("store_full"))) noted("the abusive pool was never refused");
+  for (const name of answers) if (!/accepted|store_full/.test(name)) noted(`the abusive pool got ${name}`);
+  if (peaks.Redis?.some((held) => held > maxMegabytes)) noted("Redis passed its ceiling");
+  for (const [name, held] of Object.entries(peaks))
+    if (secs >= SECS_TO_LEVEL && held.at(-1)! > held[Math.floor(PARTS / 2)]! * LEVEL)
+      noted(`${name} kept growing`);
+  return { quietTasks, abusiveRequests, trimmed, peaks, violations };
+}
