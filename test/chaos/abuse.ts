@@ -24,10 +24,10 @@ export async function abuse(apis: HttpApi[], endsAt: number) {
   };
 
   const backlog = () => {
-    const task = () => ({
+    const task = (_: unknown, at: number) => ({
       ...unique(),
       dimensions: { wants: `${serial}` },
-      payload: filler(16_000),
+      payload: filler(at % 2 === 0 ? 100 : 100_000),
       queueTimeoutSecs: 30,
     });
     return send("/tasks/batch", { tasks: Array.from({ length: 10 }, task) });

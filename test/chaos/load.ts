@@ -54,7 +54,7 @@ export function startLoad(servers: HttpApi[], ledger: Ledger, seeds: Random) {
   async function submitter(pool: string, random: Random) {
     for (let serial = 0; submitting; await sleep(20)) {
       if (ledger.submitted.size - ledger.accepted.size > MOST_UNFINISHED) continue;
-      const tasks = Array.from({ length: random.pick([1, 1, 1, 5, 20]) }, () => {
+      const tasks = Array.from({ length: random.pick([1, 1, 1, 5, 20, 100]) }, () => {
         const key = `${pool}-${serial++}`;
         const needs = { dimensions: { os: random.pick(SYSTEMS) }, priority: random.between(0, 3) };
         return { idempotencyKey: key, payload: key, maxAttempts: 100, ...needs };

@@ -72,7 +72,7 @@ export async function runSoak({ secs, maxMegabytes }: { secs: number; maxMegabyt
     abuse(apis, endsAt).catch(noted),
     watchMemory(redis, apis, secs).catch(noted),
   ]);
-  const { trimmed } = await apis[0]!.stats("abusive");
+  const { trimmed } = (await apis[0]!.stats("abusive")).store;
   await Promise.all(servers.map((server) => server.stop()));
   for (const pool of ["quiet", "abusive"]) await expectSoundPool(redis.url, pool).catch(noted);
   await redis.stop();
