@@ -81,12 +81,11 @@ async function handleAndRecord(route: Route, call: Call): Promise<unknown> {
 }
 
 /** The steps of every request, in order: the cheap refusals come before the body is read. */
-function answerer(route: Route, { authenticator, load, rates }: Services): (call: Call) => Promise<unknown> {
+function answerer(route: Route, { authenticator, rates }: Services): (call: Call) => Promise<unknown> {
   const access = accessOf(route.method, route.url);
   if (access === "public") return async (call) => route.handle(call);
   if (access === "job")
     return async (call) => {
-      load.checkOpen();
       call.query = parse(route.query ?? NoQuery, call.request.query, "The query");
       return route.handle(call);
     };
@@ -98,7 +97,6 @@ function answerer(route: Route, { authenticator, load, rates }: Services): (call
 
   return async (call) => {
     const { headers, query, raw } = call.request;
-    load.checkOpen();
     const proof = authenticator.authenticate(headers.authorization);
     const grant = (call.grant = proof instanceof Promise ? await proof : proof);
     if (isRated) rates.charge(call);

@@ -80,7 +80,7 @@ test("two servers behind nginx restart in turn, and neither client nor bot sees 
 
   expect((await servers[0].stats()).tasks).toMatchObject({ succeeded: finished, queued: 0, running: 0 });
   expect(outages).toEqual([]);
-  expect(nginx.accessLog().match(/.*" (500|502|504) .*/g)).toBeNull();
+  expect(nginx.accessLog().match(/.*" 5\d\d .*/g)).toBeNull();
   expect(await bot.stop()).toEqual([0, null]);
   expect(bot.output()).not.toMatch(/cannot|refused|not sent|HTTP \d|shutting down/i);
 }, 180_000);

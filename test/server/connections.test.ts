@@ -1,6 +1,9 @@
 import { execFileSync } from "node:child_process";
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { Agent } from "undici";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { expectProblem, ownMuster, rawConnection, requestHead, runningTask } from "./support.ts";
 
 const patiently = { timeout: 20_000 };
@@ -122,7 +125,7 @@ describe("shutting down", () => {
     expect(await silent.received).toBe("");
   });
 
-  test("completes a request that had begun, and refuses one that comes on a kept connection", async () => {
+  test("completes a request that had begun, and is no longer ready", async () => {
     const muster = await ownMuster();
     const begun = await rawConnection(
       muster.url,
@@ -138,6 +141,39 @@ describe("shutting down", () => {
     begun.socket.write("{}");
     expect(await kept.received).toMatch(/HTTP\/1.1 503 .*retry-after.*"shutting_down"/s);
     expect(await begun.received).toMatch(/HTTP\/1.1 201 /);
+    await stopped;
+  });
+
+  test("answers requests whose connections it had yet to accept", async () => {
+    const muster = await ownMuster();
+    const { hostname, port } = new URL(muster.url);
+    const sockets = Array.from({ length: 20 }, () => connect(Number(port), hostname).setEncoding("utf8"));
+    for (const socket of sockets)
+      socket.write(`${requestHead("POST /v1/tasks", muster.token, "Content-Length: 2")}{}`);
+    // The system has connected them all by now, and the server has had no turn.
+    await new Promise((resolve) => process.nextTick(resolve));
+    const stopped = muster.stop();
+    for (const reply of await Promise.all(sockets.map((socket) => text(socket))))
+      expect(reply).toMatch(/^HTTP\/1.1 201 .*connection: close/s);
+    await stopped;
+  });
+
+  test("keeps idle connections open for as long as requests come on others", async () => {
+    const muster = await ownMuster();
+    const head = requestHead("GET /v1/pools", muster.token);
+    const kept = await Promise.all(Array.from({ length: 5 }, () => rawConnection(muster.url, head)));
+    for (const { soFar } of kept) await expect.poll(soFar, patiently).toContain("200 OK");
+    // Only the timer that closes idle connections is made to wait for this test.
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const stopped = muster.stop();
+    while (vi.getTimerCount() === 0) await nextTurn();
+    for (const { socket, received } of kept) {
+      vi.advanceTimersByTime(150);
+      await nextTurn().then(nextTurn);
+      socket.write(head);
+      expect((await received).match(/200 OK/g)).toHaveLength(2);
+    }
     await stopped;
   });
 });
