@@ -8,6 +8,8 @@ import type { PoolKeys } from "../store/pool/keys.ts";
 /** Shares of the ceiling. The last two are for the pool that holds the most, and for one that holds nothing. */
 const TRIM_FROM = 0.85;
 const REFUSE_FROM = { largest: 0.9, empty: 0.98 };
+/** If large pools hold less than this share, it is something else that has filled Redis. */
+const FILLED_BY_POOLS = 0.25;
 /** Shares of the heap: past the first a leader takes no more work, and past the second no more pools. */
 const HEAP_FOR_WORK = 0.5;
 const HEAP_FOR_POOLS = 0.75;
@@ -102,7 +104,8 @@ export class Memory {
     const forLargest = ceiling * REFUSE_FROM.largest - used;
     if (used < ceiling * TRIM_FROM) return forLargest;
     const share = Math.sqrt(pool.storeBytes / this.#largestBeside(pool));
-    return forLargest + ceiling * (REFUSE_FROM.empty - REFUSE_FROM.largest) * (1 - share);
+    const reserve = ceiling * (REFUSE_FROM.empty - REFUSE_FROM.largest);
+    return Math.max(forLargest + reserve * (1 - share), this.#leftOf(reserve, pool, ceiling));
   }
 
   /** How much the pool should free, if `more` is to be stored. Those that hold over half of the largest share it. */
@@ -155,6 +158,19 @@ export class Memory {
   #neighboursOf({ keys }: PoolSize): PoolSize[] {
     const node = this.#link.nodeOf(keys);
     return [...this.#sizes.known()].filter((other) => this.#link.nodeOf(other.keys) === node);
+  }
+
+  /**
+   * Relayed requests are in Redis for a moment, even those that are then refused. So where large pools have filled
+   * it, the small ones share the reserve by what they hold, whatever Redis measures.
+   */
+  #leftOf(reserve: number, pool: PoolSize, ceiling: number): number {
+    let [small, large] = [0, 0];
+    for (const { storeBytes } of this.#neighboursOf(pool)) {
+      if (storeBytes < reserve) small += storeBytes;
+      else large += storeBytes;
+    }
+    return pool.storeBytes < reserve && large >= ceiling * FILLED_BY_POOLS ? reserve - small : -Infinity;
   }
 
   #largestBeside(pool: PoolSize): number {

@@ -7,6 +7,8 @@ import { expectSoundPool } from "./recount.ts";
 import { startChaosServer } from "./server.ts";
 
 const MEGABYTE = 2 ** 20;
+/** The megabytes that the abusive pool's relayed requests may take in Redis for a moment. */
+const IN_TRANSIT = 2;
 const PARTS = 5;
 /** Memory has leveled off if the last part's peak is at most this many times that of the middle one. */
 const LEVEL = 1.1;
@@ -80,7 +82,7 @@ export async function runSoak({ secs, maxMegabytes }: { secs: number; maxMegabyt
   const answers = Object.keys(abusiveRequests);
   if (!answers.some((name) => name.endsWith("store_full"))) noted("the abusive pool was never refused");
   for (const name of answers) if (!/accepted|store_full/.test(name)) noted(`the abusive pool got ${name}`);
-  if (peaks.Redis?.some((held) => held > maxMegabytes)) noted("Redis passed its ceiling");
+  if (peaks.Redis?.some((held) => held > maxMegabytes + IN_TRANSIT)) noted("Redis passed its ceiling");
   for (const [name, held] of Object.entries(peaks))
     if (secs >= SECS_TO_LEVEL && held.at(-1)! > held[Math.floor(PARTS / 2)]! * LEVEL)
       noted(`${name} kept growing`);
