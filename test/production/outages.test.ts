@@ -112,6 +112,8 @@ test("a full Redis refuses submits whole, lets bots drain it, and takes submits 
   } while (tasks.length > 0);
   expect((await server.stats()).tasks).toMatchObject({ queued: 0, running: 0, succeeded: accepted });
 
+  // Want of memory erases no task that has just ended.
+  await server.ok("PATCH", "/v1/pools/default", { retentionSecs: 1 });
   await until("submits are taken again", async () => (await submitBatch()).status === 201);
   await expectSoundPool(redis.url, "default");
 });

@@ -47,6 +47,8 @@ test("old output goes first, and only as much as is needed", async ({ signal }) 
   await fillTo(0.89);
   await heavy.advance(1);
 
+  // Replies take memory too, so reading near the ceiling could cost another log.
+  await fillTo(0.1);
   const sizes = await Promise.all(ids.map((id) => logOf(heavy, id)));
   const dropped = sizes.filter((size) => size < MIB / 2).length;
   expect(dropped).toBeGreaterThan(0);
