@@ -2,7 +2,7 @@ import { Redis } from "ioredis";
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Scheduler } from "../../src/pools/index.ts";
-import { connectRedis, type RedisConnection } from "../../src/store/connection.ts";
+import { connectRedis } from "../../src/store/connection.ts";
 import { PoolKeys } from "../../src/store/pool/keys.ts";
 import { RedisLink } from "../../src/store/redis-link.ts";
 import { readStoredPool } from "../support/audit/stored-pool.ts";
@@ -12,17 +12,14 @@ import { restoreKeys, saved } from "./busy-store.ts";
 const log = pino({ level: "silent" });
 let redis: TestRedis;
 let client: Redis;
-let connection: RedisConnection;
 
 beforeAll(async () => {
   redis = await startRedis();
   client = new Redis({ path: redis.socket });
-  connection = await connectRedis({ url: redis.url, log });
 });
 
 afterAll(async () => {
   client.disconnect();
-  await connection.close();
   await redis.stop();
 });
 
@@ -38,6 +35,7 @@ const isMigrated = async ({ header }: PoolKeys) =>
 
 /** Runs a server that dies after so many commits, or at the end of the migration, with the last reply unread. */
 async function leadFor(name: string, commits: number) {
+  const connection = await connectRedis({ url: redis.url, log });
   const link = new RedisLink(connection, "muster");
   const [call, takeLead] = [link.call.bind(link), link.takeLead.bind(link)];
   const scheduler = await Scheduler.start({ link, log, clock: { nowMs: saved.nowMs, outageMs: 0 } });
@@ -53,6 +51,7 @@ async function leadFor(name: string, commits: number) {
     scheduler.tick(name).catch(() => {});
   });
   link.close();
+  await connection.close();
   // As a leader that stops would, so that the next need not wait to see that it is gone.
   await client.hdel(new PoolKeys("muster", name).header, "lead");
 }
