@@ -49,6 +49,10 @@ const TEST_TOOLS = [
     isThere: () => onPath("chromium") || existsSync("/Applications/Google Chrome.app"),
     brew: "google-chrome",
   }),
+  tool("firefox-esr", {
+    isThere: () => onPath("firefox-esr") || onPath("firefox") || existsSync("/Applications/Firefox.app"),
+    brew: "firefox",
+  }),
 ];
 /** Debian does not have these. They go to .tools/bin. */
 const CONDA_TEST_TOOLS = [tool("act", { conda: "act" }), tool("minio", { conda: "minio-server" })];

@@ -28,7 +28,6 @@ export async function everyView(probe: Probe, { finished, queued, queue }: Subje
   const inPool = {
     overview: "",
     queues: "/queues",
-    "queues, the deepest": "/queues?show=deepest",
     "queues, the stranded": "/queues?show=stranded",
     "queues, searched": "/queues?q=t777",
     "a queue": `/queues/${queue}`,
@@ -40,6 +39,8 @@ export async function everyView(probe: Probe, { finished, queued, queue }: Subje
     "bots, searched": "/bots?q=bot-9999",
     "bots, cooling off": "/bots?state=cooling",
     "a bot": "/bots/bot-0",
+    "bots, by recent failures": "/bots?sort=failures",
+    "the audit log": "/audit",
     groups: "/groups",
     "a dry run": "/dry-run?needs=os:linux",
   };

@@ -35,6 +35,7 @@ interface Run {
   script: Script;
   startedMs: number;
   linesSent: number;
+  files?: string;
 }
 
 /** The user may cancel a task or remove a bot at any moment, and the demo goes on. */
@@ -45,20 +46,35 @@ function ignoreRefusal(error: unknown): undefined {
 class SimulatedBot {
   readonly #client: MusterClient;
   readonly #machine: Machine;
+  readonly #built: string;
   readonly #runs = new Set<Run>();
 
-  constructor(client: MusterClient, machine: Machine) {
+  constructor(client: MusterClient, machine: Machine, built: string) {
     this.#client = client;
+    this.#built = built;
     this.#machine = machine;
   }
 
   async step(nowMs: number, isLive: boolean): Promise<void> {
     const reports = await Promise.all([...this.#runs].map((run) => this.#advance(run, nowMs, isLive)));
     const finished = reports.filter((report) => report !== undefined);
-    const poll = { ...this.#machine, finished, maxTasks: 2, waitSecs: 0, leaseSecs: 3600 };
+    const poll: PollInput = {
+      ...this.#machine,
+      handles: ["files"],
+      finished,
+      maxTasks: 2,
+      waitSecs: 0,
+      leaseSecs: 3600,
+    };
     const { tasks = [] } = (await this.#client.poll(poll).catch(ignoreRefusal)) ?? {};
     for (const task of tasks)
-      this.#runs.add({ lease: task.lease, script: this.#scriptOf(task), startedMs: nowMs, linesSent: 0 });
+      this.#runs.add({
+        lease: task.lease,
+        script: this.#scriptOf(task),
+        startedMs: nowMs,
+        linesSent: 0,
+        files: task.outputs && this.#built,
+      });
   }
 
   #scriptOf({ payload }: LeasedTask): Script {
@@ -71,7 +87,7 @@ class SimulatedBot {
     run: Run,
     nowMs: number,
     isLive: boolean,
-  ): Promise<{ lease: string; outcome: Outcome; result: unknown } | undefined> {
+  ): Promise<{ lease: string; outcome: Outcome; result: unknown; files?: string } | undefined> {
     const { lease, script } = run;
     const progress = Math.min((nowMs - run.startedMs) / 1000 / script.secs, 1);
     const due = script.lines.slice(run.linesSent, Math.floor(progress * script.lines.length));
@@ -83,7 +99,12 @@ class SimulatedBot {
     if (progress < 1 && !isStopped) return undefined;
     this.#runs.delete(run);
     const outcome = isStopped ? "failed" : script.outcome;
-    return { lease, outcome, result: { exitCode: outcome === "succeeded" ? 0 : 1 } };
+    return {
+      lease,
+      outcome,
+      files: outcome === "succeeded" ? run.files : undefined,
+      result: { exitCode: outcome === "succeeded" ? 0 : 1 },
+    };
   }
 }
 
@@ -91,8 +112,9 @@ class SimulatedBot {
 export class Fleet {
   readonly #bots: SimulatedBot[];
 
-  constructor(client: MusterClient) {
-    this.#bots = MACHINES.map((machine) => new SimulatedBot(client, machine));
+  /** `built` is the manifest of the files that a task with outputs leaves. */
+  constructor(client: MusterClient, built: string) {
+    this.#bots = MACHINES.map((machine) => new SimulatedBot(client, machine, built));
   }
 
   async step(nowMs: number, isLive: boolean): Promise<void> {

@@ -10,6 +10,8 @@ export interface Script {
 
 const MINUTE_MS = 60_000;
 const MISTAKE_AFTER_MS = 48 * MINUTE_MS;
+/** The first commit after each of these minutes breaks a test on the main branch. */
+const BROKEN_AT = [38, 51];
 const TEST_SHARDS = 4;
 const FAILING_SHARE = 0.03;
 const PARTS =
@@ -17,8 +19,8 @@ const PARTS =
 
 const around = (value: number): number => Math.round(value * (0.7 + Math.random() * 0.6));
 
-function script(command: string, verb: string, secs: number, mayFail = false): { demo: Script } {
-  const fails = mayFail && Math.random() < FAILING_SHARE;
+function script(command: string, verb: string, secs: number, failingShare = 0): { demo: Script } {
+  const fails = Math.random() < failingShare;
   const steps = PARTS.map(
     (part, index) => `[${String(index + 1).padStart(2)}/${PARTS.length}] ${verb} ${part} (${around(900)} ms)`,
   );
@@ -33,27 +35,38 @@ function script(command: string, verb: string, secs: number, mayFail = false): {
 }
 
 /** What CI submits for one commit. */
-function pipeline(commit: number): TaskInput[] {
-  const isMain = commit % 4 === 0;
+function pipeline(commit: number, isBroken: boolean): TaskInput[] {
+  const isMain = isBroken || commit % 4 === 0;
   const linux = { os: "linux" };
   const build = (os: string, secs: number, more: TaskInput): TaskInput => ({
     name: `build ${os}`,
-    alias: os,
+    alias: `build-${os}`,
     dimensions: { os },
     payload: script("make build", "compiled", secs),
     ...more,
   });
   const shards = Array.from({ length: TEST_SHARDS }, (_, index) => ({
     name: `test ${index + 1}/${TEST_SHARDS}`,
-    alias: `test-${index}`,
+    alias: `test-${index + 1}`,
     dimensions: { ...linux, docker: true },
     cost: 2,
-    dependsOn: ["linux"],
-    payload: script(`make test SHARD=${index + 1}`, "passed", 80, true),
+    dependsOn: ["build-linux"],
+    payload: script(
+      `make test SHARD=${index + 1}`,
+      "passed",
+      80,
+      isBroken && index === 2 ? 1 : FAILING_SHARE,
+    ),
   }));
   const tasks: TaskInput[] = [
-    { name: "lint", dimensions: linux, payload: script("make lint", "checked", 20) },
-    build("linux", 50, { dimensions: { ...linux, cores: ">=8" }, cost: 4 }),
+    {
+      name: "lint",
+      alias: "lint",
+      allowFailure: true,
+      dimensions: linux,
+      payload: script("make lint", "checked", 20, FAILING_SHARE),
+    },
+    build("linux", 50, { dimensions: { ...linux, cores: ">=8" }, cost: 4, outputs: ["dist"] }),
     build("macos", 110, { dimensions: { os: "macos", xcode: ">=16" } }),
     build("windows", 70, { cost: 2 }),
     ...shards,
@@ -64,7 +77,7 @@ function pipeline(commit: number): TaskInput[] {
         name: "benchmark",
         dimensions: { gpu: "a100" },
         cost: 2,
-        dependsOn: ["linux"],
+        dependsOn: ["build-linux"],
         payload: script("make bench", "timed", 120),
       },
       {
@@ -93,18 +106,11 @@ export class Workload {
   #nextCommitMs: number;
   #commits = 0;
   #hasErred = false;
+  #broken = 0;
 
   constructor(client: MusterClient, nowMs: number) {
     this.#client = client;
     this.#startedMs = this.#nextCommitMs = nowMs;
-  }
-
-  async configurePool(): Promise<void> {
-    const groups = {
-      "xcode-licences": { dimensions: { os: "macos" }, maxRunning: 4 },
-      "test-database": { dimensions: { docker: true }, of: "tasks", budget: 28 },
-    } as const;
-    await this.#client.patchPool("default", { groups });
   }
 
   async step(nowMs: number): Promise<void> {
@@ -117,6 +123,8 @@ export class Workload {
     const rush = Math.sin((2 * Math.PI * elapsedMs) / (26 * MINUTE_MS));
     // From now, not from when it was due: a laptop that wakes must not submit a night's commits.
     this.#nextCommitMs = Math.max(this.#nextCommitMs, nowMs - MINUTE_MS) + around(54_000 - 26_000 * rush);
-    await this.#client.submitBatch(pipeline(++this.#commits));
+    const isBroken = elapsedMs >= (BROKEN_AT[this.#broken] ?? Infinity) * MINUTE_MS;
+    if (isBroken) this.#broken++;
+    await this.#client.submitBatch(pipeline(++this.#commits, isBroken));
   }
 }

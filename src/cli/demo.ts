@@ -3,13 +3,17 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { destination, pino } from "pino";
+import type { MusterClient } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
 import { sleep } from "../client/retry.ts";
 import { FolderStore } from "../files/folder-store.ts";
+import type { Role } from "../protocol/index.ts";
 import { type RunningServer, startServer } from "../server/start.ts";
 import { connectRedis } from "../store/connection.ts";
 import { startPrivateRedis } from "../store/private-redis.ts";
+import { uploadBuilt } from "./demo-files.ts";
 import { Fleet } from "./demo-fleet.ts";
+import { latestFailureOnMain, Operator } from "./demo-operator.ts";
 import { Workload } from "./demo-workload.ts";
 import { onEndSignals } from "./signals.ts";
 import { print } from "./terminal.ts";
@@ -30,31 +34,39 @@ const clock = {
 async function simulate(
   { url, scheduler }: RunningServer,
   token: string,
+  dataDir: string,
   signal: AbortSignal,
 ): Promise<void> {
   const client = connect({ url, token });
-  const fleet = new Fleet(client);
-  const workload = new Workload(client, clock.nowMs);
-  await workload.configurePool();
+  const clientNamed = async (name: string, role: Role): Promise<MusterClient> =>
+    connect({ url, token: (await client.createToken({ name, role })).token });
+  const operator = new Operator(await clientNamed("on-call", "admin"), clock.nowMs);
+  await operator.step(clock.nowMs);
+  const fleet = new Fleet(client, await uploadBuilt(client, join(dataDir, "built")));
+  const workload = new Workload(await clientNamed("ci", "submit"), clock.nowMs);
   for (; clock.behindMs > 0 && !signal.aborted; clock.behindMs -= HISTORY_STEP_MS) {
     await fleet.step(clock.nowMs, false);
     await workload.step(clock.nowMs);
+    await operator.step(clock.nowMs);
     await scheduler.tick();
   }
-  if (!signal.aborted) printLink(url, token);
+  if (!signal.aborted) printLink(url, token, await latestFailureOnMain(client));
   for (; !signal.aborted; await sleep(LIVE_STEP_MS, signal)) {
     await workload.step(clock.nowMs);
     await fleet.step(clock.nowMs, true);
   }
 }
 
-function printLink(url: string, token: string): void {
+function printLink(url: string, token: string, failed: string | undefined): void {
   print(
     [
       "",
       `Open the dashboard: ${url}/#/?token=${token}`,
       "",
       "One task has a typing mistake, and one bot is broken: start from the overview.",
+      ...(failed
+        ? [`A pipeline that a test broke: ${url}/#/pools/default/tasks/${failed}?token=${token}`]
+        : []),
       `For other commands: export MUSTER_URL=${url} MUSTER_TOKEN=${token}`,
       "The bots only pretend to run their tasks. Ctrl-C ends the demo and deletes its data.",
     ].join("\n"),
@@ -88,7 +100,7 @@ export async function demo({ port }: { port: number }): Promise<void> {
     cleanUps.unshift(() => server.close());
 
     print("Simulating the last hour of a small CI fleet…");
-    await simulate(server, token, stopped.signal);
+    await simulate(server, token, dataDir, stopped.signal);
   } finally {
     for (const cleanUp of cleanUps) await cleanUp();
   }

@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
 import { Empty } from "./parts/page.tsx";
-import { Shell } from "./parts/shell.tsx";
+import { mayOpen, ROLE_FOR, Shell } from "./parts/shell.tsx";
 import { href, type Route, route } from "./state/route.ts";
 import { session } from "./state/session.ts";
+import { AuditView } from "./views/audit.tsx";
 import { BotView } from "./views/bot.tsx";
 import { BotsView } from "./views/bots.tsx";
 import { DryRunView } from "./views/dry-run.tsx";
@@ -17,6 +18,12 @@ import { TasksView } from "./views/tasks.tsx";
 
 function viewOf({ pool, section, id, query }: Route): VNode {
   if (!pool) return <PoolsView isLanding={section !== "pools"} />;
+  if (!mayOpen(section))
+    return (
+      <Empty icon="alert" title={`This page needs a token with the role ${ROLE_FOR.get(section)}`}>
+        <a href={href(pool)}>Go to the overview</a>
+      </Empty>
+    );
   const place = { pool, query };
   switch (section) {
     case "":
@@ -31,6 +38,8 @@ function viewOf({ pool, section, id, query }: Route): VNode {
       return <GroupsView {...place} />;
     case "dry-run":
       return <DryRunView {...place} />;
+    case "audit":
+      return <AuditView {...place} />;
     default:
       return (
         <Empty icon="search" title="There is no such page">
@@ -46,7 +55,7 @@ export function App(): VNode | null {
   if (current.status === "signed-out") return <SignIn problem={current.problem} />;
   if (current.status === "checking") return null;
   return (
-    <Shell route={place} identity={current.identity}>
+    <Shell key={current.token} route={place} identity={current.identity}>
       {viewOf(place)}
     </Shell>
   );

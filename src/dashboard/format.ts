@@ -1,4 +1,4 @@
-import type { TaskReason, WaitReason } from "../protocol/index.ts";
+import type { NamedTask, TaskReason, WaitReason } from "../protocol/index.ts";
 
 const EXACT = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
@@ -9,6 +9,9 @@ export const plural = (count: number, noun: string): string =>
   `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share: number): string => `${Math.round(share * 100)}%`;
 export const mebibytes = (bytes: number): string => `${number(Math.round(bytes / 2 ** 20))} MiB`;
+
+export const titleOf = ({ id, name, alias }: Pick<NamedTask, "id"> & Partial<NamedTask>): string =>
+  name || alias || id;
 
 const UNITS = [
   ["d", 86_400],

@@ -19,14 +19,24 @@ const unquoted = (text: string): string =>
   /^".*"$/s.test(text) ? text.slice(1, -1).replace(/\\(.)/gs, "$1") : text;
 const quoted = (text: string): string => (PLAIN.test(text) ? text : `"${text.replace(/["\\]/g, "\\$&")}"`);
 
-/** Reads `os=linux cores>=8, arch != arm64 xcode="15 beta"`. A repeated key gathers its values. */
-export function readPairs(text: string): Dimensions {
+const notPair = (text: string): Error => new Error(`Write "${text}" as key=value, such as os=linux.`);
+
+/** Reads `os=linux cores>=8, arch != arm64 xcode="15 beta"`, and any words between. A repeated key gathers its values. */
+export function readFilter(text: string): { pairs: Dimensions; words: string[] } {
   const pairs = emptyMap<string[]>();
+  const words: string[] = [];
   for (const [whole, key, sign, value] of text.matchAll(PAIR_OR_STRAY_WORD)) {
-    if (key === undefined) throw new Error(`Write "${whole}" as key=value, such as os=linux.`);
-    const operator = sign!.replace(/^[=:]\s*/, "").replace("!=", "!");
-    (pairs[unquoted(key)] ??= []).push(operator + unquoted(value!));
+    if (key === undefined && /[=<>!"]/.test(whole)) throw notPair(whole);
+    if (key === undefined) words.push(whole);
+    else
+      (pairs[unquoted(key)] ??= []).push(sign!.replace(/^[=:]\s*/, "").replace("!=", "!") + unquoted(value!));
   }
+  return { pairs, words };
+}
+
+export function readPairs(text: string): Dimensions {
+  const { pairs, words } = readFilter(text);
+  if (words[0]) throw notPair(words[0]);
   return pairs;
 }
 

@@ -21,6 +21,7 @@ export const Queue = z
       .object({ group: z.string(), tasks: count })
       .nullable()
       .describe("With the reason `group_limit`: that group, and how many of these tasks it holds back."),
+    firstTask: taskId.nullable().describe("The task that `reason` is about."),
     reason: WaitReason.nullable().describe(
       "Why its first task waits: the first that is not stranded, if any.",
     ),

@@ -1,5 +1,6 @@
 import type { Browser, BrowserContextOptions, Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import type { Pool } from "../scheduling/pool.ts";
 import { launchBrowser } from "./chromium.ts";
 
 const PATIENCE_MS = 30_000;
@@ -11,7 +12,8 @@ export function sharedBrowser() {
   afterAll(() => browser.close());
 
   return async function open(url: string, options?: BrowserContextOptions): Promise<Page> {
-    const page = await browser.newPage(options);
+    const context = await browser.newContext(options);
+    const page = await context.newPage();
     const faults: string[] = [];
     page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => faults.push(error.message));
@@ -20,7 +22,7 @@ export function sharedBrowser() {
       (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
     );
     onTestFinished(async () => {
-      await page.close();
+      await context.close();
       expect(faults).toEqual([]);
     });
     await page.goto(url);
@@ -37,3 +39,18 @@ export async function confirm(page: Page, name: string) {
   await page.getByRole("dialog").getByRole("button", { name, exact: true }).click();
   await page.locator("dialog").waitFor({ state: "detached" });
 }
+
+/** Has the page read again now, which spares a wait for its next beat. */
+export const reread = (page: Page) => page.evaluate(`dispatchEvent(new Event("online"))`);
+
+export const dialogSays = (page: Page, text: string | RegExp) =>
+  page.getByRole("dialog").getByText(text).first().waitFor();
+
+export const goTo = (page: Page, path: string) =>
+  page.evaluate(`location.hash = ${JSON.stringify(`#/pools/${path}`)}`);
+
+export const linkNamed = (page: Page, name: string) => page.getByRole("link", { name, exact: true });
+
+/** The address of a view of a test's pool, which signs in. */
+export const viewOf = ({ server, name }: Pool, path = "", token = server.token) =>
+  `${server.url}/#/pools/${name}${path}${path.includes("?") ? "&" : "?"}token=${token}`;

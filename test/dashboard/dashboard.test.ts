@@ -42,7 +42,7 @@ test("sign in, find a stranded task, read why, and cancel it", async () => {
   await see(page, "1 task stranded");
   await see(page, message);
   await page.getByRole("link", { name: "See queue" }).click();
-  await page.getByRole("link", { name: "nightly" }).click();
+  await page.getByRole("cell", { name: "nightly" }).getByRole("link").click();
   await page.getByRole("heading", { name: "nightly" }).waitFor();
   await page.reload();
   await page.getByRole("cell", { name: "linux", exact: true }).waitFor();
@@ -65,7 +65,8 @@ test("by keyboard, find one bot among many and drain it; then resume it and paus
 
   await page.getByLabel("Filter by name").pressSequentially("OS = macos");
   await page.getByRole("link", { name: "Next page" }).waitFor({ state: "detached" });
-  for (const key of ["Tab", "Tab", "Enter"]) await page.keyboard.press(key);
+  await page.getByRole("link", { name: "mac/1 é" }).focus();
+  for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
   await page.getByRole("dialog").waitFor();
   await page.keyboard.type("disk swap\n");
   await page.getByRole("cell", { name: "draining" }).waitFor();
@@ -111,7 +112,7 @@ test("a dry run names the bots that would take a task, or the need that none mee
   const page = await open(link("dry/dry-run"));
   await page.getByRole("link", { name: "small" }).waitFor();
   await page.getByLabel("Needs").fill("OS=Linux, cores >= 8");
-  await page.getByRole("link", { name: "small" }).waitFor({ state: "detached" });
+  await page.getByRole("row", { name: "small does not match" }).waitFor();
   await page.getByRole("row", { name: "large first choice" }).waitFor();
   await page.getByLabel("Needs").fill("os=linux cores>=64");
   await page.getByRole("row", { name: "cores >=64 0 live bots" }).waitFor();
@@ -200,7 +201,7 @@ test("a reader is offered no action, sees a lost connection, and is signed out w
   await see(page, "this page is out of date");
   await muster.post(`/v1/tasks/${id}/cancel`);
   await page.context().setOffline(false);
-  await see(page, "Somebody canceled it.");
+  await see(page, "Canceled by admin");
   await page.getByRole("alert").waitFor({ state: "detached" });
 
   await muster.del(`/v1/tokens/${reader.id}`);

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { duration } from "../../src/dashboard/format.ts";
-import { readPairs, writePairs } from "../../src/dashboard/pairs.ts";
-import { findRows, wordFilter } from "../../src/dashboard/state/paging.ts";
+import { readFilter, readPairs, writePairs } from "../../src/dashboard/pairs.ts";
 import { plainText } from "../../src/dashboard/terminal-text.ts";
 
 test.each([
@@ -53,30 +52,7 @@ test("output loses what was meant for a terminal", () => {
   expect(plainText("\x1b]0;title\x07\x1b[1;31mred\x1b(B\x1b[m\r\n1%\r99%\r")).toBe("red\n99%");
 });
 
-test("a filter needs each of its words, however they are typed", () => {
-  expect(wordFilter("  ")).toBeUndefined();
-  expect(["MAC os:linux", "mac gpu"].map((typed) => wordFilter(typed)!(["mac-1", "os=linux"]))).toEqual([
-    true,
-    false,
-  ]);
-});
-
-test.each([1, 7, 30_000])("paging finds each row once when one in %i matches", async (every) => {
-  const total = every === 1 ? 130 : 65_000;
-  const fetchPage = async ({ limit, cursor = "0" }: { limit: number; cursor?: string }) => {
-    const end = Math.min(Number(cursor) + limit, total);
-    const items = Array.from({ length: end - Number(cursor) }, (_, index) => Number(cursor) + index);
-    return { items, nextCursor: end < total ? String(end) : null };
-  };
-  const found: number[] = [];
-  for (let from: object | undefined = {}; from;) {
-    const { items, next } = await findRows(
-      fetchPage,
-      { ...from },
-      every === 1 ? undefined : (row) => row % every === 0,
-    );
-    found.push(...items);
-    from = next;
-  }
-  expect(found).toEqual(Array.from({ length: Math.ceil(total / every) }, (_, index) => index * every));
+test("a filter has needs and words, and a half-typed need is neither", () => {
+  expect(readFilter("mac cores >= 8, mini")).toEqual({ pairs: { cores: [">=8"] }, words: ["mac", "mini"] });
+  expect(() => readFilter("mac rack=")).toThrow('Write "rack=" as key=value');
 });

@@ -75,6 +75,7 @@ export function* describeQueue(pool: Pool, queue: Queue): Sliced<QueueReply> {
     strandedTasks: [...stranded].reduce((sum, { tasks }) => sum + tasks.size, 0),
     firstStranded: firstStranded ? formatTaskId(pool.name, firstStranded.tasks.first!.id) : null,
     heldBy: lane && reason === "group_limit" ? groupHolding(pool, diagnosis, served) : null,
+    firstTask: lane?.tasks.first ? formatTaskId(pool.name, lane.tasks.first.id) : null,
     reason: lane ? reason : null,
   };
   yield;

@@ -1,9 +1,11 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { MusterClient } from "../../client/client.ts";
+import { whyChangeFailed } from "../state/failures.ts";
 import { refresh } from "../state/live.ts";
 import { may, signedIn } from "../state/session.ts";
 import { Store } from "../state/store.ts";
+import { toast } from "../state/toast.ts";
 
 const TOAST_MS = 6000;
 
@@ -20,25 +22,41 @@ interface ActionProps {
 
 /** The dialog belongs to the page, not to its button, which a live update may take away. */
 const asked = new Store<ActionProps | null>(null);
-export const toast = new Store<{ text: string; isError?: boolean } | null>(null);
+addEventListener("hashchange", () => asked.set(null));
+
+const isConfirmable = new Store(true);
+
+/** For a part of the open dialog: its button works only while this holds. */
+export function useConfirmable(isSo: boolean): void {
+  useLayoutEffect(() => {
+    isConfirmable.set(isSo);
+    return () => isConfirmable.set(true);
+  }, [isSo]);
+}
+
+/** The second half of a double click lands on whatever the first has put under the pointer. */
+const isRepeated = ({ detail }: MouseEvent): boolean => detail > 1;
 
 async function perform({ run }: ActionProps, fields: FormData): Promise<void> {
-  toast.set({ text: await run(signedIn().writer, fields) });
-  refresh();
+  try {
+    toast.set({ text: await run(signedIn().writer, fields) });
+  } finally {
+    refresh();
+  }
 }
+
+const report = (error: Error): void => toast.set({ text: whyChangeFailed(error), isError: true });
 
 /** A button that changes something. It is not there for a role that may not. */
 export function Action(props: ActionProps): VNode | null {
   const [isBusy, setBusy] = useState(false);
   if (!may(props.needs)) return null;
 
-  async function act(): Promise<void> {
+  async function act(event: MouseEvent): Promise<void> {
+    if (isBusy || isRepeated(event)) return;
     if (props.question) return asked.set(props);
-    if (isBusy) return;
     setBusy(true);
-    await perform(props, new FormData()).catch((error: Error) =>
-      toast.set({ text: error.message, isError: true }),
-    );
+    await perform(props, new FormData()).catch(report);
     setBusy(false);
   }
 
@@ -54,6 +72,19 @@ export function Action(props: ActionProps): VNode | null {
   );
 }
 
+function ConfirmButton({ action, isBusy }: { action: ActionProps; isBusy?: boolean }): VNode {
+  return (
+    <button
+      class={`button primary ${action.isDangerous ? "danger" : ""}`}
+      aria-busy={isBusy}
+      disabled={!isConfirmable.use()}
+      onClick={(event) => isRepeated(event) && event.preventDefault()}
+    >
+      {action.label}
+    </button>
+  );
+}
+
 function Question({ action }: { action: ActionProps }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const [{ isBusy, problem }, setProgress] = useState<{ isBusy?: boolean; problem?: string }>({});
@@ -61,18 +92,19 @@ function Question({ action }: { action: ActionProps }): VNode {
 
   async function submit(event: Event): Promise<void> {
     event.preventDefault();
-    if (isBusy) return;
+    if (isBusy || !isConfirmable.value) return;
     setProgress({ isBusy: true });
     try {
       await perform(action, new FormData(event.currentTarget as HTMLFormElement));
       dialog.current?.close();
     } catch (error) {
-      setProgress({ problem: (error as Error).message });
+      if (asked.value === action) setProgress({ problem: whyChangeFailed(error as Error) });
+      else report(error as Error);
     }
   }
 
   return (
-    <dialog ref={dialog} aria-labelledby="question" onClose={() => asked.set(null)}>
+    <dialog ref={dialog} aria-labelledby="question" onClose={() => asked.value === action && asked.set(null)}>
       <form class="form" onSubmit={submit}>
         <h2 id="question">{action.question}</h2>
         {action.children}
@@ -85,9 +117,7 @@ function Question({ action }: { action: ActionProps }): VNode {
           <button type="button" class="button" onClick={() => dialog.current!.close()}>
             Back
           </button>
-          <button class={`button primary ${action.isDangerous ? "danger" : ""}`} aria-busy={isBusy}>
-            {action.label}
-          </button>
+          <ConfirmButton action={action} isBusy={isBusy} />
         </footer>
       </form>
     </dialog>
@@ -97,16 +127,16 @@ function Question({ action }: { action: ActionProps }): VNode {
 /** Where actions ask and report. */
 export function ActionFeedback(): VNode {
   const action = asked.use();
-  const report = toast.use();
+  const shown = toast.use();
   useEffect(() => () => asked.set(null), []);
   useEffect(() => {
-    const timer = setTimeout(() => report && toast.set(null), TOAST_MS);
+    const timer = setTimeout(() => shown && toast.set(null), TOAST_MS);
     return () => clearTimeout(timer);
-  }, [report]);
+  }, [shown]);
   return (
     <>
       {action && <Question action={action} />}
-      <div role="status">{report && <p class={report.isError ? "toast bad" : "toast"}>{report.text}</p>}</div>
+      <div role="status">{shown && <p class={shown.isError ? "toast bad" : "toast"}>{shown.text}</p>}</div>
     </>
   );
 }

@@ -7,6 +7,8 @@ import type { Tone } from "./marks.tsx";
 import { Card } from "./page.tsx";
 
 const HEIGHT = 150;
+/** The minute before the one under way is as new as a whole minute gets. */
+const FRESH_SECS = 60;
 const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].flatMap((power) =>
   [1, 2, 5].map((digit) => digit * 10 ** power),
 );
@@ -87,7 +89,7 @@ function lonePoints(plot: uPlot, series: number): number[] {
   );
 }
 
-/** Its legend gives the values under the pointer, or else the latest. */
+/** Its legend gives the values under the pointer, or else the latest, with their time if they are old. */
 export function Chart(props: ChartProps): VNode {
   const { title, times, lines, format, rangeSecs } = props;
   const host = useRef<HTMLDivElement>(null);
@@ -112,10 +114,13 @@ export function Chart(props: ChartProps): VNode {
     <div class="row legend small">
       {pointed != null && <span class="muted">{clockTime(times[pointed]! * 1000)}</span>}
       {lines.map(({ label, tone, values }) => {
-        const value = pointed == null ? values.findLast((each) => each !== null) : values[pointed];
+        const at = pointed ?? values.findLastIndex((each) => each !== null);
+        const value = values[at];
+        const isOld = pointed == null && value != null && times.at(-1)! - times[at]! > FRESH_SECS;
         return (
           <span key={label} class={`key ${tone}`}>
             <span class="muted">{label}</span> {value == null ? "–" : format(value)}
+            {isOld && <span class="muted"> at {clockTime(times[at]! * 1000)}</span>}
           </span>
         );
       })}

@@ -1,6 +1,13 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { AttemptOutcome, BotState, Dimensions, TaskState, WaitReason } from "../../protocol/index.ts";
-import { ago, dateTime, number, WAIT_REASONS } from "../format.ts";
+import type {
+  AttemptOutcome,
+  BotState,
+  Dimensions,
+  NamedTask,
+  TaskState,
+  WaitReason,
+} from "../../protocol/index.ts";
+import { ago, dateTime, number, titleOf, WAIT_REASONS } from "../format.ts";
 import { href, type Query } from "../state/route.ts";
 
 export type Tone = "good" | "bad" | "warn" | "busy" | "wait" | "plain";
@@ -54,11 +61,13 @@ interface ChipsProps {
   /** What to say when there are none. */
   none?: string;
   most?: number;
+  /** Keys to pick out. */
+  marked?: string[];
   linkTo?(key: string, value: string): string;
 }
 
 /** Dimensions or tags. */
-export function Chips({ pairs, none = "–", most = Infinity, linkTo }: ChipsProps): VNode {
+export function Chips({ pairs, none = "–", most = Infinity, marked, linkTo }: ChipsProps): VNode {
   const entries = Object.entries<string | string[]>(pairs);
   const Chip = linkTo ? "a" : "span";
   if (entries.length === 0) return <span class="muted">{none}</span>;
@@ -67,7 +76,12 @@ export function Chips({ pairs, none = "–", most = Infinity, linkTo }: ChipsPro
       {entries.slice(0, most).map(([key, values]) => {
         const text = [values].flat().join(", ");
         return (
-          <Chip key={key} class="chip" href={linkTo?.(key, text)} title={`${key}: ${text}`}>
+          <Chip
+            key={key}
+            class={marked?.includes(key) ? "chip marked" : "chip"}
+            href={linkTo?.(key, text)}
+            title={`${key}: ${text}`}
+          >
             <bdi class="muted">{key}</bdi> <bdi>{text}</bdi>
           </Chip>
         );
@@ -99,23 +113,22 @@ export const Ago = ({ time }: { time: string }): VNode => (
 );
 
 export const BotLink = ({ pool, bot }: { pool: string; bot: string }): VNode => (
-  <a class="name" href={href(pool, "bots", bot)}>
+  <a class="name" href={href(pool, "bots", bot)} title={bot}>
     {bot}
   </a>
 );
 
-export const TaskLink = ({
-  pool,
-  id,
-  name,
-  query,
-}: {
-  pool: string;
-  id: string;
-  name?: string | null;
-  query?: Query;
-}): VNode => (
-  <a class={name ? "name" : "name mono"} href={href(pool, "tasks", id, query)}>
-    {name || id}
-  </a>
-);
+type TaskLinkProps = Pick<NamedTask, "id"> & Partial<NamedTask> & { pool: string; query?: Query };
+
+export function TaskLink({ pool, query, ...task }: TaskLinkProps): VNode {
+  const title = titleOf(task);
+  return (
+    <a
+      class={title === task.id ? "name task mono" : "name task"}
+      href={href(pool, "tasks", task.id, query)}
+      title={title}
+    >
+      {title}
+    </a>
+  );
+}

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import { hasCode } from "../../client/error.ts";
+import { hasCode, MusterError } from "../../client/error.ts";
 import type { Live } from "../state/live.ts";
 import { Icon, type IconName } from "./icon.tsx";
 import type { Tone } from "./marks.tsx";
@@ -20,7 +20,7 @@ export function Heading({ title, badge, note, children }: HeadingProps): VNode {
     <header class="heading">
       <div>
         <div class="row">
-          <h1>{title}</h1>
+          <h1 title={title}>{title}</h1>
           {badge}
         </div>
         {note && <p class="muted">{note}</p>}
@@ -103,6 +103,37 @@ export function Loaded<T>({
     </div>
   );
 }
+
+/** A list that has filters. While one is half typed, the list stays as it was, under a hint. */
+export function ListCard<T>({
+  live,
+  children,
+}: {
+  live: Live<T>;
+  children(data: T): ComponentChildren;
+}): VNode {
+  const { error, earlier } = live;
+  if (!error || (error instanceof MusterError && error.code !== "invalid_request"))
+    return (
+      <Card>
+        <Loaded live={live}>{children}</Loaded>
+      </Card>
+    );
+  return (
+    <Card>
+      <p class="hint small" role="status">
+        <strong>The filter is not applied yet.</strong> {error.message}
+      </p>
+      {earlier !== undefined && <div class="stale">{children(earlier)}</div>}
+    </Card>
+  );
+}
+
+export const Go = ({ to, label }: { to: string; label: string }): VNode => (
+  <a class="button" href={to}>
+    {label}
+  </a>
+);
 
 /** Labelled values. One that is null, false or empty is left out. */
 export function Facts({ facts }: { facts: Record<string, ComponentChildren> }): VNode {

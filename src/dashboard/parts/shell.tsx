@@ -22,7 +22,16 @@ const SECTIONS = [
   ["bots", "Bots"],
   ["groups", "Groups"],
   ["dry-run", "Dry run"],
+  ["audit", "Audit log"],
 ] as const;
+
+/** The views that a reader cannot use. */
+export const ROLE_FOR = new Map<string, "submit" | "admin">([
+  ["dry-run", "submit"],
+  ["audit", "admin"],
+]);
+
+export const mayOpen = (section: string): boolean => !ROLE_FOR.has(section) || may(ROLE_FOR.get(section)!);
 
 export const Brand = (): VNode => (
   <a class="brand" href="#/">
@@ -49,7 +58,7 @@ function PoolPicker({ route }: { route: Route }): VNode {
 }
 
 function Sections({ route }: { route: Route }): VNode {
-  const offered = SECTIONS.filter(([section]) => route.pool && (section !== "dry-run" || may("submit")));
+  const offered = SECTIONS.filter(([section]) => route.pool && mayOpen(section));
   return (
     <nav class="sections" aria-label="Views">
       {offered.map(([section, label]) => (
@@ -79,7 +88,7 @@ function Account({ identity, isLive }: { identity: Identity; isLive: boolean }):
       <button class="button bare" title={`Use the ${other} theme`} onClick={toggleTheme}>
         <Icon name={other} />
       </button>
-      <button class="button bare" title="Sign out" onClick={() => signOut()}>
+      <button class="button bare" title="Sign out" onClick={signOut}>
         <Icon name="leave" />
       </button>
     </div>

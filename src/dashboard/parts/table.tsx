@@ -1,12 +1,15 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Found } from "../state/paging.ts";
+import type { Page } from "../../protocol/index.ts";
 import { hrefWith, type Query } from "../state/route.ts";
 
 export interface Column<Row> {
   title: string;
   cell(row: Row): ComponentChildren;
-  /** On a phone, a `lead` or `wide` cell takes a whole line, and the others share one under their titles. */
-  kind?: "lead" | "wide" | "number" | "actions";
+  /**
+   * The first three give way when their text is long, so that the others stay in view. On a phone they take a
+   * whole line each, and the others share one under their titles.
+   */
+  kind?: "lead" | "wide" | "fill" | "number" | "actions";
 }
 
 interface TableProps<Row> {
@@ -46,19 +49,18 @@ export function Table<Row>({ rows, columns, keyOf, empty }: TableProps<Row>): VN
   );
 }
 
-export function Pager({ found, query }: { found: Found<unknown>; query: Query }): VNode | null {
-  const isLater = Boolean(query.cursor ?? query.skip);
-  if (!isLater && !found.next) return null;
+export function Pager({ page: { nextCursor }, query }: { page: Page<unknown>; query: Query }): VNode | null {
+  if (!query.cursor && !nextCursor) return null;
   return (
     <nav class="pager row" aria-label="Pages">
-      {isLater && (
+      {query.cursor && (
         <a class="button" href={hrefWith({})}>
           First page
         </a>
       )}
-      {found.next && (
-        <a class="button" href={hrefWith(found.next)} onClick={() => scrollTo(0, 0)}>
-          {found.items.length > 0 ? "Next page" : "Search further"}
+      {nextCursor && (
+        <a class="button" href={hrefWith({ cursor: nextCursor })} onClick={() => scrollTo(0, 0)}>
+          Next page
         </a>
       )}
     </nav>

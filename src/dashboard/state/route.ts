@@ -43,7 +43,7 @@ export function href(pool: string, section = "", id = "", query: Query = {}): st
 /** This view with other parameters, from its first page unless they name one. */
 export function hrefWith(changes: Query): string {
   const { pool, section, id, query } = route.value;
-  return href(pool, section, id, { ...query, cursor: undefined, skip: undefined, ...changes });
+  return href(pool, section, id, { ...query, cursor: undefined, ...changes });
 }
 
 /** Goes there without adding to the browser's history. */

@@ -1,13 +1,23 @@
 import { MusterClient } from "../../client/client.ts";
 import type { ClientOptions } from "../../client/connection.ts";
-import { hasCode, type MusterError } from "../../client/error.ts";
+import { hasCode } from "../../client/error.ts";
 import { fetchTransport } from "../../client/transport.ts";
 import type { Identity } from "../../protocol/index.ts";
+import { causeOf } from "./failures.ts";
 import { replaceRoute, route } from "./route.ts";
 import { Store } from "./store.ts";
+import {
+  forgetEverywhere,
+  forgetToken,
+  keepToken,
+  onForgottenElsewhere,
+  storedToken,
+} from "./stored-token.ts";
+import { toast } from "./toast.ts";
 
 interface SignedIn {
   status: "signed-in";
+  token: string;
   identity: Identity;
   /** For reads: it rides out any outage, and reports it. */
   reader: MusterClient;
@@ -17,27 +27,37 @@ interface SignedIn {
 
 type Session = SignedIn | { status: "checking" } | { status: "signed-out"; problem?: string };
 
-const TOKEN_KEY = "muster.token";
+/** Why a token was not taken. One that is not refused may be tried again. */
+interface Failure {
+  problem: string;
+  isRefused: boolean;
+}
+
 const RETRY_MS = 3000;
 const REFUSED = "The server does not accept this token. It may be mistyped, expired or revoked.";
+const FOR_BOTS = "This is a bot's token. Use one with the role read, submit or admin.";
 
 export const session = new Store<Session>({ status: "checking" });
 export const outage = new Store<{ since: number; message: string } | null>(null);
+
+/** Counts sign-ins and sign-outs, so that a slow try cannot undo a later one. */
+let turn = 0;
 
 export const signedIn = (): SignedIn => session.value as SignedIn;
 
 /** Whether the token's role allows what needs this one. */
 export const may = (role: "submit" | "admin"): boolean => ["admin", role].includes(signedIn().identity.role);
 
-export function signOut(problem?: string): void {
-  for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN_KEY);
+function change(next: Session): void {
+  turn++;
   outage.set(null);
-  session.set({ status: "signed-out", problem });
+  session.set(next);
 }
 
-/** The server's own words for this are advice to a client that writes. */
-const causeOf = ({ code, message }: MusterError): string =>
-  code === "store_unavailable" ? "The server runs, but Redis does not answer it." : message;
+export function signOut(): void {
+  forgetEverywhere();
+  change({ status: "signed-out" });
+}
 
 function clientWith(token: string, options: Partial<ClientOptions>): MusterClient {
   return new MusterClient({
@@ -45,55 +65,82 @@ function clientWith(token: string, options: Partial<ClientOptions>): MusterClien
     token,
     async transport(request) {
       const reply = await fetchTransport(request);
-      if (reply.status === 401) signOut(REFUSED);
+      if (reply.status !== 401) return reply;
+      forgetToken(token);
+      if (signedIn().token === token) change({ status: "signed-out", problem: REFUSED });
       return reply;
     },
     ...options,
   });
 }
 
-/** The token lasts as long as the tab, unless it is to be remembered. */
-export async function signIn(typed: string, remember: boolean): Promise<void> {
+/** Changes nothing unless the server accepts the token. */
+async function tryToken(typed: string, remember: boolean): Promise<Failure | undefined> {
   const token = typed.trim().replace(/^bearer\s+/i, "");
+  const began = turn;
   try {
     const writer = clientWith(token, { retrySecs: 2, timeoutSecs: 120 });
     const identity = await writer.whoami();
-    if (identity.role === "bot")
-      return signOut("This is a bot's token. Use one with the role read, submit or admin.");
+    if (identity.role === "bot") return { problem: FOR_BOTS, isRefused: true };
+    if (turn !== began) return undefined;
     const reader = clientWith(token, {
       retrySecs: Infinity,
       timeoutSecs: 8,
       onOutage: (error) => outage.set(error && { since: Date.now(), message: causeOf(error) }),
     });
-    (remember ? localStorage : sessionStorage).setItem(TOKEN_KEY, token);
-    session.set({ status: "signed-in", identity, reader, writer });
+    keepToken(token, remember);
+    change({ status: "signed-in", token, identity, reader, writer });
+    return undefined;
   } catch (error) {
-    if (!hasCode(error, "unauthenticated"))
-      session.set({ status: "signed-out", problem: (error as Error).message });
+    if (hasCode(error, "unauthenticated")) return { problem: REFUSED, isRefused: true };
+    return { problem: causeOf(error as Error), isRefused: error instanceof TypeError };
   }
 }
 
-/** A link may carry a token in its fragment, which no server sees. It is taken out of the address at once. */
-function takeLinkedToken(): boolean {
-  const { token } = route.value.query;
-  if (!token) return false;
-  replaceRoute(location.hash.replace(/([?&])token=[^&]*&?/, "$1").replace(/[?&]$/, ""));
-  sessionStorage.setItem(TOKEN_KEY, token);
-  return true;
+function showProblem(problem?: string): void {
+  if (session.value.status !== "signed-in") session.set({ status: "signed-out", problem });
 }
 
-/** A token that was refused is no longer stored; with any other failure, it tries again. */
-async function signInWithStored(): Promise<void> {
-  const forTab = sessionStorage.getItem(TOKEN_KEY);
-  const token = forTab ?? localStorage.getItem(TOKEN_KEY);
-  if (token) {
-    await signIn(token, !forTab);
-    setTimeout(() => session.value.status === "signed-out" && signInWithStored(), RETRY_MS);
-  } else if (session.value.status === "checking") signOut();
+/** The token lasts as long as the tab, unless it is to be remembered. */
+export async function signIn(typed: string, remember: boolean): Promise<void> {
+  const failure = await tryToken(typed, remember);
+  if (failure) showProblem(failure.problem);
+}
+
+/** Tries until the server answers. Resolves with why it refused the token, if it did. */
+async function persistWith(token: string, remember: boolean): Promise<string | undefined> {
+  for (const began = turn; turn === began; await new Promise((wake) => setTimeout(wake, RETRY_MS))) {
+    const failure = await tryToken(token, remember);
+    if (!failure || failure.isRefused) return failure?.problem;
+    showProblem(failure.problem);
+  }
+  return undefined;
+}
+
+/** A link may carry a token in its fragment, which no server sees. It is taken out of the address at once. */
+function takeLinkedToken(): string | undefined {
+  const { token } = route.value.query;
+  if (token) replaceRoute(location.hash.replace(/([?&])token=[^&]*&?/, "$1").replace(/[?&]$/, ""));
+  return token;
+}
+
+async function enter(linked: string | undefined): Promise<void> {
+  const ofLink = linked && (await persistWith(linked, false));
+  const stored = session.value.status === "signed-in" ? undefined : storedToken();
+  const ofStored = stored && (await persistWith(stored.token, stored.isRemembered));
+  showProblem(ofLink || ofStored);
+  if (ofLink && session.value.status === "signed-in")
+    toast.set({
+      text: `That link's token does not work, so you stay signed in as ${signedIn().identity.name}.`,
+      isError: true,
+    });
 }
 
 export function resumeSession(): void {
-  takeLinkedToken();
-  void signInWithStored();
-  addEventListener("hashchange", () => takeLinkedToken() && signInWithStored());
+  void enter(takeLinkedToken());
+  addEventListener("hashchange", () => {
+    const linked = takeLinkedToken();
+    if (linked) void enter(linked);
+  });
+  onForgottenElsewhere(() => change({ status: "signed-out" }));
 }

@@ -14,18 +14,26 @@ export class Store<T> {
   }
 
   set(value: T): void {
+    if (value === this.#value) return;
     this.#value = value;
     for (const listener of [...this.#listeners]) listener();
+  }
+
+  /** Returns the way to stop. */
+  listen(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
   }
 
   /** A hook: the value, and a new render whenever it changes. */
   use(): T {
     const [, render] = useState({});
+    const value = this.#value;
     useLayoutEffect(() => {
-      const listener = (): void => render({});
-      this.#listeners.add(listener);
-      return () => void this.#listeners.delete(listener);
+      // Another part's effect may have changed it since this one was drawn.
+      if (this.#value !== value) render({});
+      return this.listen(() => render({}));
     }, []);
-    return this.#value;
+    return value;
   }
 }

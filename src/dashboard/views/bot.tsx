@@ -5,12 +5,16 @@ import { Ago, Chips } from "../parts/marks.tsx";
 import { Card, Facts, Heading, Loaded, Notice } from "../parts/page.tsx";
 import { useLive } from "../state/live.ts";
 import { href, type Place } from "../state/route.ts";
-import { DrainOrResume, RemoveBot } from "./actions.tsx";
-import { BotBadge, BotLoad, ownDimensions } from "./bots.tsx";
+import { DrainOrResume, RemoveBot } from "./bot-actions.tsx";
+import { BotBadge, BotLoad, Outcomes, ownDimensions } from "./bots.tsx";
 import { LatestTasks } from "./tasks.tsx";
 
 /** Why it takes no tasks, or not all. */
-function Holds({ bot: { pool, drain, unhealthy, coolingUntil, reservedFor } }: { bot: Bot }): VNode | null {
+function Holds({
+  bot: { pool, drain, unhealthy, coolingUntil, coolingReason, reservedFor },
+}: {
+  bot: Bot;
+}): VNode | null {
   if (!drain && !unhealthy && !coolingUntil && !reservedFor) return null;
   return (
     <div class="card notices">
@@ -26,8 +30,7 @@ function Holds({ bot: { pool, drain, unhealthy, coolingUntil, reservedFor } }: {
       )}
       {coolingUntil && (
         <Notice tone="warn" title={`Cooling off for ${duration(Math.ceil(-secsBetween(coolingUntil)))} more`}>
-          It reported a machine fault at least three times in a row. The output of its latest tasks may say
-          why.
+          {coolingReason} The output of its latest tasks may say why.
         </Notice>
       )}
       {reservedFor && (
@@ -62,7 +65,10 @@ export function BotView({ pool, id }: Place & { id: string }): VNode {
                 ),
                 Controlling: bot.controlling.length > 0 && plural(bot.controlling.length, "task"),
                 "Only for": bot.onlyFor.join(", "),
+                "Failed lately": bot.recentOutcomes.length > 0 && <Outcomes bot={bot} />,
                 Role: bot.role,
+                Takes: bot.adminOnly && "only the admin's own tasks",
+                Version: bot.version,
                 "Last seen": <Ago time={bot.lastSeenAt} />,
               }}
             />

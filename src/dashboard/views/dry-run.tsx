@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
-import type { DryRun } from "../../protocol/index.ts";
+import type { DryRun, ExclusionReason } from "../../protocol/index.ts";
 import { number, plural } from "../format.ts";
 import { readPairs } from "../pairs.ts";
 import { QueryInput } from "../parts/filters.tsx";
-import { Badge, BotLink } from "../parts/marks.tsx";
-import { Card, Empty, Heading, Loaded } from "../parts/page.tsx";
+import { Badge, BotLink, type Tone } from "../parts/marks.tsx";
+import { Card, Heading, Loaded } from "../parts/page.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { refresh, useLive } from "../state/live.ts";
 import type { Place, Query } from "../state/route.ts";
@@ -40,12 +40,39 @@ function Candidates({ pool, run: { candidates, matchingBots } }: { pool: string;
   const note = `${number(candidates.length)} of ${plural(matchingBots, "matching bot")}, best first`;
   return (
     <Card title="Bots with room for it" aside={<span class="muted small">{note}</span>}>
-      <Table
-        rows={candidates}
-        columns={columns}
-        keyOf={({ bot }) => bot}
-        empty={<Empty icon="bots" title="No bot could start it now" />}
-      />
+      <Table rows={candidates} columns={columns} keyOf={({ bot }) => bot} />
+    </Card>
+  );
+}
+
+const EXCLUSIONS: Record<ExclusionReason, [Tone, string]> = {
+  unmet_need: ["plain", "does not match"],
+  only_for: ["plain", "kept for other work"],
+  offline: ["plain", "offline"],
+  wrong_role: ["plain", "has another role"],
+  unsuited: ["bad", "unsuited"],
+  too_small: ["bad", "too small"],
+  draining: ["warn", "draining"],
+  cooling_off: ["warn", "cooling off"],
+  group_limit: ["warn", "group at its limit"],
+  no_controller: ["warn", "no controller"],
+  reserved: ["wait", "reserved"],
+  busy: ["busy", "busy"],
+};
+
+function Excluded({ pool, run: { excluded, excludedBots } }: { pool: string; run: DryRun }): VNode {
+  const columns: Column<DryRun["excluded"][number]>[] = [
+    { title: "Bot", cell: ({ bot }) => <BotLink pool={pool} bot={bot} /> },
+    {
+      title: "Why not",
+      cell: ({ reason }) => <Badge tone={EXCLUSIONS[reason][0]}>{EXCLUSIONS[reason][1]}</Badge>,
+    },
+    { title: "Detail", kind: "fill", cell: ({ message }) => <span class="muted small">{message}</span> },
+  ];
+  const note = `${excluded.length < excludedBots ? `${number(excluded.length)} of ` : ""}${plural(excludedBots, "bot")}`;
+  return (
+    <Card title="Bots that would not take it now" aside={<span class="muted small">{note}</span>}>
+      <Table rows={excluded} columns={columns} keyOf={({ bot }) => bot} />
     </Card>
   );
 }
@@ -101,17 +128,18 @@ export function DryRunView({ pool, query }: Place): VNode {
           </p>
         )}
       </form>
-      {!live.error && (
-        <Loaded live={live}>
+      {(!live.error || live.earlier) && (
+        <Loaded live={live.error ? { data: live.earlier } : live}>
           {(run) => (
-            <>
+            <div class={live.error ? "stack stale" : "stack"}>
               <ExplanationCard
                 pool={pool}
                 explanation={run}
                 liveBots={bots && bots.idle + bots.busy + bots.draining}
               />
-              {run.matchingBots > 0 && <Candidates pool={pool} run={run} />}
-            </>
+              {run.candidates.length > 0 && <Candidates pool={pool} run={run} />}
+              {run.excludedBots > 0 && <Excluded pool={pool} run={run} />}
+            </div>
           )}
         </Loaded>
       )}

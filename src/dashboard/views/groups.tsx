@@ -1,19 +1,18 @@
 import type { VNode } from "preact";
 import type { Group, GroupStats } from "../../protocol/index.ts";
-import { number } from "../format.ts";
+import { searchWords } from "../../protocol/search.ts";
+import { number, plural } from "../format.ts";
 import { pairTexts } from "../pairs.ts";
-import { Action } from "../parts/action.tsx";
 import { Search } from "../parts/filters.tsx";
 import { Badge, Chips, Meter } from "../parts/marks.tsx";
 import { Card, Empty, Heading, Loaded } from "../parts/page.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { useLive } from "../state/live.ts";
-import { wordFilter } from "../state/paging.ts";
 import type { Place } from "../state/route.ts";
 import { readStats } from "../state/stats.ts";
-import { isExhausted } from "./attention.tsx";
+import { ChangeLimits } from "./group-limits.tsx";
 
-type Row = GroupStats & Pick<Group, "dimensions" | "of"> & { pool: string };
+type Row = GroupStats & Pick<Group, "dimensions" | "of"> & { pool: string; held: number };
 
 const EXAMPLE = `{"groups": {"macs": {"dimensions": {"os": "macos"}, "maxRunning": 2}}}`;
 
@@ -26,36 +25,13 @@ const Against = ({ used, limit }: { used: number; limit: number | null }): VNode
     <Meter used={used} limit={limit} warns />
   );
 
-const ChangeLimits = ({ group: { pool, name, maxRunning, budget } }: { group: Row }): VNode => (
-  <Action
-    label="Change limits"
-    needs="admin"
-    question={`Change the limits of ${name}`}
-    run={async (client, fields) => {
-      const limit = (field: string): number | null => (fields.get(field) ? Number(fields.get(field)) : null);
-      await client.patchPool(pool, {
-        groups: { [name]: { maxRunning: limit("maxRunning"), budget: limit("budget") } },
-      });
-      return `Changed the limits of ${name}.`;
-    }}
-  >
-    <label>
-      Most tasks running
-      <input name="maxRunning" type="number" min="0" placeholder="no limit" defaultValue={maxRunning ?? ""} />
-    </label>
-    <label>
-      Most cost running
-      <input
-        name="budget"
-        type="number"
-        min="0"
-        step="0.001"
-        placeholder="no limit"
-        defaultValue={budget ?? ""}
-      />
-    </label>
-  </Action>
-);
+const isExhausted = ({ running, maxRunning, used, budget }: GroupStats): boolean =>
+  running >= (maxRunning ?? Infinity) || used >= (budget ?? Infinity);
+
+function GroupBadge({ group }: { group: Row }): VNode | null {
+  if (group.held > 0) return <Badge tone="warn">holds {plural(group.held, "task")}</Badge>;
+  return isExhausted(group) ? <Badge tone="plain">full</Badge> : null;
+}
 
 const COLUMNS: Column<Row>[] = [
   {
@@ -64,7 +40,7 @@ const COLUMNS: Column<Row>[] = [
     cell: (group) => (
       <span class="row">
         <span class="name">{group.name}</span>
-        {isExhausted(group) && <Badge tone="warn">at its limit</Badge>}
+        <GroupBadge group={group} />
       </span>
     ),
   },
@@ -87,7 +63,7 @@ const COLUMNS: Column<Row>[] = [
   },
   { title: "Cost running", cell: ({ used, budget }) => <Against used={used} limit={budget} /> },
   { title: "Bots", kind: "number", cell: ({ bots }) => number(bots) },
-  { title: "Actions", kind: "actions", cell: (group) => <ChangeLimits group={group} /> },
+  { title: "Actions", kind: "actions", cell: (group) => <ChangeLimits {...group} /> },
 ];
 
 export function GroupsView({ pool, query }: Place): VNode {
@@ -98,21 +74,26 @@ export function GroupsView({ pool, query }: Place): VNode {
         client.getPool(pool, options),
       ]);
       const known = stats.groups.filter(({ name }) => Object.hasOwn(groups, name));
-      return known.map((group) => ({ ...groups[group.name]!, ...group, pool }));
+      const heldBy = (name: string): number =>
+        stats.concerns.find(({ kind, subject }) => kind === "group_limit" && subject === name)?.count ?? 0;
+      return known.map((group) => ({ ...groups[group.name]!, ...group, pool, held: heldBy(group.name) }));
     },
     [pool],
   );
-  const hasWords = wordFilter(query.q);
-  const empty = hasWords ? (
-    <Empty icon="search" title="No group matches this filter" />
-  ) : (
-    <Empty icon="groups" title="No groups yet">
-      <p>
-        To share out licences or a database, send this to <code>PATCH /v1/pools/{pool}</code>:
-      </p>
-      <code class="command">{EXAMPLE}</code>
-    </Empty>
-  );
+  const words = searchWords(query.q);
+  const hasWords = ({ name, dimensions }: Row): boolean =>
+    words.every((isIn) => [name, ...pairTexts(dimensions)].some(isIn));
+  const empty =
+    words.length > 0 ? (
+      <Empty icon="search" title="No group matches this filter" />
+    ) : (
+      <Empty icon="groups" title="No groups yet">
+        <p>
+          To share out licences or a database, send this to <code>PATCH /v1/pools/{pool}</code>:
+        </p>
+        <code class="command">{EXAMPLE}</code>
+      </Empty>
+    );
   return (
     <>
       <Heading title="Groups" note="A group caps what runs at once on a set of bots, or of a kind of task.">
@@ -122,9 +103,7 @@ export function GroupsView({ pool, query }: Place): VNode {
         <Loaded live={live}>
           {(groups) => (
             <Table
-              rows={groups.filter(
-                ({ name, dimensions }) => hasWords?.([name.toLowerCase(), ...pairTexts(dimensions)]) ?? true,
-              )}
+              rows={groups.filter(hasWords)}
               columns={COLUMNS}
               keyOf={({ name }) => name}
               empty={empty}

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Task } from "../../protocol/index.ts";
-import { toast } from "../parts/action.tsx";
 import { Card } from "../parts/page.tsx";
+import { saveFile } from "../save-file.ts";
 import { useOutput } from "../state/output.ts";
 import { hrefWith, type Query, replaceRoute } from "../state/route.ts";
 import { signedIn } from "../state/session.ts";
@@ -10,14 +10,10 @@ import { plainText } from "../terminal-text.ts";
 
 const NEAR_END_PX = 24;
 
-async function download(task: string, attempt: number): Promise<void> {
-  const { bytes } = await signedIn().writer.readOutput(task, { attempt });
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([bytes as BlobPart], { type: "text/plain" }));
-  link.download = `${task}-${attempt}.log`;
-  link.click();
-  URL.revokeObjectURL(link.href);
-}
+const download = (task: string, attempt: number): Promise<void> =>
+  saveFile(`${task}-${attempt}.log`, async () => [
+    (await signedIn().writer.readOutput(task, { attempt })).bytes,
+  ]);
 
 /** It keeps to the end as output comes, unless the reader has scrolled up. */
 function Log({ task, attempt }: { task: string; attempt: number }): VNode {
@@ -71,12 +67,7 @@ export function OutputCard({ task: { id, attempts }, query }: { task: Task; quer
           ))}
         </select>
       )}
-      <button
-        class="button"
-        onClick={() =>
-          download(id, attempt).catch((error: Error) => toast.set({ text: error.message, isError: true }))
-        }
-      >
+      <button class="button" onClick={() => download(id, attempt)}>
         Download
       </button>
     </div>

@@ -5,9 +5,10 @@ import { Card, Command, Empty, Heading, Loaded, Notice, Tile } from "../parts/pa
 import { useLive } from "../state/live.ts";
 import { href, type Place } from "../state/route.ts";
 import { readStats } from "../state/stats.ts";
-import { PauseOrResume } from "./actions.tsx";
-import { Attention, concernsOf, findStuck } from "./attention.tsx";
+import { PauseOrResume } from "./pausing.tsx";
+import { Attention } from "./attention.tsx";
 import { QueueTable } from "./queues.tsx";
+import { findStuck } from "./stuck.tsx";
 import { Trends } from "./trends.tsx";
 
 const DEEPEST = 5;
@@ -28,20 +29,26 @@ const FirstSteps = ({ pool }: { pool: string }): VNode => (
 
 function Tiles({ stats }: { stats: PoolStats }): VNode {
   const { pool, tasks, bots, capacity, queuedSecs } = stats;
-  const absent = (["draining", "offline"] as const).filter((state) => bots[state] > 0);
+  const usable = capacity.used + capacity.free;
+  const botCounts = Object.entries({
+    busy: bots.busy,
+    draining: bots.draining,
+    "cooling off": bots.coolingOff,
+    offline: bots.offline,
+  });
   return (
     <div class="tiles">
       <Tile label="Queued" value={number(tasks.queued)} to={href(pool, "tasks", "", { state: "queued" })}>
         and {number(tasks.blocked)} blocked
       </Tile>
       <Tile label="Running" value={number(tasks.running)} to={href(pool, "tasks", "", { state: "running" })}>
-        {capacity.total > 0 ? `${percent(capacity.used / capacity.total)} of capacity` : "no capacity"}
+        {usable > 0 ? `${percent(capacity.used / usable)} of capacity in service` : "no capacity in service"}
       </Tile>
       <Tile label="Longest wait" value={duration(stats.oldestSecs)} to={href(pool, "queues")}>
         {queuedSecs ? `95% start within ${duration(queuedSecs.p95)}` : "no starts this hour"}
       </Tile>
-      <Tile label="Bots in service" value={number(bots.idle + bots.busy)} to={href(pool, "bots")}>
-        {(["idle", ...absent] as const).map((state) => `${number(bots[state])} ${state}`).join(" · ")}
+      <Tile label="Live bots" value={number(bots.idle + bots.busy + bots.draining)} to={href(pool, "bots")}>
+        {botCounts.flatMap(([state, count]) => (count > 0 ? `${number(count)} ${state}` : [])).join(" · ")}
       </Tile>
     </div>
   );
@@ -68,7 +75,7 @@ export function Overview({ pool, query }: Place): VNode {
             <>
               <section class="card notices" aria-label="Needs attention">
                 <Attention stats={stats} stuck={stuck} />
-                {concernsOf(stats).length === 0 && <Notice tone="good" title="Nothing needs attention" />}
+                {stats.concerns.length === 0 && <Notice tone="good" title="Nothing needs attention" />}
               </section>
               <Tiles stats={stats} />
               <Trends pool={pool} query={query} />

@@ -9,16 +9,17 @@ import { type Column, Table } from "../parts/table.tsx";
 import { useLive } from "../state/live.ts";
 import { href, replaceRoute } from "../state/route.ts";
 import { signedIn } from "../state/session.ts";
-import { Attention, concernsOf, findStuck } from "./attention.tsx";
+import { Attention, inFewWords, isGrave } from "./attention.tsx";
+import { findStuck } from "./stuck.tsx";
 
 const EXPLAINED_POOLS = 3;
 
 function Health({ stats }: { stats: PoolStats }): VNode {
-  const [worst, ...others] = concernsOf(stats);
+  const [worst, ...others] = stats.concerns;
   if (!worst) return <Badge tone="good">healthy</Badge>;
   return (
     <span class="chips">
-      <Badge tone={stats.strandedQueues > 0 ? "bad" : "warn"}>{worst}</Badge>
+      <Badge tone={isGrave(worst) ? "bad" : "warn"}>{inFewWords(worst)}</Badge>
       {others.length > 0 && <span class="muted small">and {others.length} more</span>}
     </span>
   );
@@ -34,22 +35,26 @@ const COLUMNS: Column<PoolStats>[] = [
       </a>
     ),
   },
-  { title: "Health", kind: "wide", cell: (stats) => <Health stats={stats} /> },
+  { title: "Health", cell: (stats) => <Health stats={stats} /> },
   { title: "Queued", kind: "number", cell: ({ tasks }) => number(tasks.queued) },
   { title: "Running", kind: "number", cell: ({ tasks }) => number(tasks.running) },
   { title: "Longest wait", kind: "number", cell: ({ oldestSecs }) => duration(oldestSecs) },
-  { title: "Bots", kind: "number", cell: ({ bots }) => number(bots.idle + bots.busy) },
-  { title: "Capacity", cell: ({ capacity }) => <Meter used={capacity.used} limit={capacity.total} /> },
+  { title: "Live bots", kind: "number", cell: ({ bots }) => number(bots.idle + bots.busy + bots.draining) },
+  {
+    title: "Capacity",
+    cell: ({ capacity }) => <Meter used={capacity.used} limit={capacity.used + capacity.free} />,
+  },
 ];
 
 const worstFirst = (a: PoolStats, b: PoolStats): number =>
-  Math.sign(b.strandedQueues) - Math.sign(a.strandedQueues) || concernsOf(b).length - concernsOf(a).length;
+  Number(b.concerns.some(isGrave)) - Number(a.concerns.some(isGrave)) ||
+  b.concerns.length - a.concerns.length;
 
 /** On landing, with no pools to choose between, it leads on to the one there is. */
 export function PoolsView({ isLanding }: { isLanding: boolean }): VNode {
   const live = useLive(async (client, options) => {
     const pools = (await client.stats({}, options)).pools.sort(worstFirst);
-    const worst = pools.filter((stats) => concernsOf(stats).length > 0).slice(0, EXPLAINED_POOLS);
+    const worst = pools.filter((stats) => stats.concerns.length > 0).slice(0, EXPLAINED_POOLS);
     const explained = worst.map(async (stats) => ({ stats, stuck: await findStuck(client, stats, options) }));
     return { pools, troubled: await Promise.all(explained) };
   }, []);

@@ -7,9 +7,9 @@ import { Card, Heading, Loaded, Tile } from "../parts/page.tsx";
 import { useLive } from "../state/live.ts";
 import { href, type Place } from "../state/route.ts";
 import { may } from "../state/session.ts";
-import { CancelQueued } from "./actions.tsx";
-import { explainQueue } from "./attention.tsx";
+import { CancelQueued } from "./canceling.tsx";
 import { ExplanationCard } from "./explanation.tsx";
+import { explainWaiting, strandedIn, StuckNotice } from "./stuck.tsx";
 import { LatestTasks } from "./tasks.tsx";
 
 function RecentWaits({ pool, samples }: { pool: string; samples: QueueDetail["samples"] }): VNode {
@@ -36,18 +36,22 @@ export function QueueView({ pool, id }: Place & { id: string }): VNode {
   const live = useLive(
     async (client, options) => {
       const queue = await client.getQueue(id, options);
-      return { ...(await explainQueue(client, queue, options)), queue };
+      const [stranded, explanation] = await Promise.all([
+        queue.stranded ? strandedIn(client, queue, options) : undefined,
+        explainWaiting(client, queue.firstTask, options),
+      ]);
+      return { queue, stranded, explanation };
     },
     [id],
   );
   const tasksIn = (state: string): string => href(pool, "tasks", "", { queue: id, state });
   return (
     <Loaded live={live}>
-      {({ queue, explanation }) => (
+      {({ queue, stranded, explanation }) => (
         <>
           <Heading
             title="Queue"
-            badge={queue.stranded && <Badge tone="bad">stranded</Badge>}
+            badge={queue.stranded && <Badge tone="bad">{number(queue.strandedTasks)} stranded</Badge>}
             note={<Chips pairs={queue.dimensions} none="For any bot" />}
           >
             {may("submit") && (
@@ -55,8 +59,13 @@ export function QueueView({ pool, id }: Place & { id: string }): VNode {
                 Dry run
               </a>
             )}
-            <CancelQueued queue={queue} />
+            <CancelQueued pool={pool} queue={queue} />
           </Heading>
+          {stranded && stranded.count < queue.queued && (
+            <div class="card notices">
+              <StuckNotice pool={pool} {...stranded} isOnQueue />
+            </div>
+          )}
           {explanation && (
             <ExplanationCard
               pool={pool}

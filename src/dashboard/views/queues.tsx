@@ -1,15 +1,25 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Queue } from "../../protocol/index.ts";
 import { duration, number } from "../format.ts";
-import { pairTexts } from "../pairs.ts";
 import { Search, Tabs } from "../parts/filters.tsx";
-import { Chips, ReasonBadge } from "../parts/marks.tsx";
-import { Card, Command, Empty, Heading, Loaded } from "../parts/page.tsx";
+import { Badge, Chips, ReasonBadge } from "../parts/marks.tsx";
+import { Command, Empty, Heading, ListCard } from "../parts/page.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
 import { useLive } from "../state/live.ts";
-import { findRows, ROWS, wordFilter } from "../state/paging.ts";
+import { pageIn } from "../state/paging.ts";
 import { href, type Place } from "../state/route.ts";
-import { readStats, useStats } from "../state/stats.ts";
+import { useStats } from "../state/stats.ts";
+
+function WhyItWaits({ reason, queued, strandedTasks, heldBy }: Queue): VNode {
+  const isAllStranded = strandedTasks === queued;
+  return (
+    <span class="row">
+      {reason && <ReasonBadge reason={isAllStranded && reason === "paused" ? "no_matching_bot" : reason} />}
+      {heldBy && <span class="name small">{heldBy.group}</span>}
+      {strandedTasks > 0 && !isAllStranded && <Badge tone="bad">{number(strandedTasks)} stranded</Badge>}
+    </span>
+  );
+}
 
 export function QueueTable({
   pool,
@@ -30,12 +40,7 @@ export function QueueTable({
         </a>
       ),
     },
-    {
-      title: "Why it waits",
-      kind: "wide",
-      cell: ({ reason, stranded }) =>
-        reason && <ReasonBadge reason={stranded && reason === "paused" ? "no_matching_bot" : reason} />,
-    },
+    { title: "Why it waits", kind: "wide", cell: (queue) => <WhyItWaits {...queue} /> },
     { title: "Queued", kind: "number", cell: ({ queued }) => number(queued) },
     { title: "Running", kind: "number", cell: ({ running }) => number(running) },
     { title: "Longest wait", kind: "number", cell: ({ oldestSecs }) => duration(oldestSecs) },
@@ -60,52 +65,38 @@ function NoQueues({ pool, query }: Place): VNode {
   );
 }
 
-const worstFirst = (a: Queue, b: Queue): number =>
-  Number(b.stranded) - Number(a.stranded) || b.queued - a.queued;
-
 export function QueuesView({ pool, query }: Place): VNode {
   const stats = useStats(pool);
   const live = useLive(
     (client, options) => {
-      const stranded = query.show === "stranded" || undefined;
-      const hasWords = wordFilter(query.q);
-      return findRows(
-        async (page) =>
-          query.show === "deepest"
-            ? { items: (await readStats(client, pool, options)).queues, nextCursor: null }
-            : client.listQueues({ pool, stranded, ...page }, options),
-        query,
-        hasWords && ((queue) => hasWords(pairTexts(queue.dimensions))),
-      );
+      const filter = { stranded: query.show === "stranded" || undefined, search: query.q };
+      return client.listQueues({ pool, ...filter, sort: "depth", ...pageIn(query) }, options);
     },
     [query],
   );
+  const counts = query.q ? undefined : stats;
   const choices = [
-    { label: "All", count: stats?.queueCount },
-    ...((stats?.queueCount ?? 0) > ROWS ? [{ value: "deepest", label: "Deepest" }] : []),
-    { value: "stranded", label: "Stranded", count: stats?.strandedQueues },
+    { label: "All", count: counts?.queueCount },
+    { value: "stranded", label: "Stranded", count: counts?.strandedQueues },
   ];
   return (
     <>
-      <Heading title="Queues" note="Tasks with the same needs share a queue." />
+      <Heading
+        title="Queues"
+        note="Tasks with the same needs share a queue. The stranded come first, then the deepest."
+      />
       <div class="toolbar">
         <Tabs name="show" query={query} choices={choices} />
-        <Search name="q" query={query} label="Filter by need" />
+        <Search name="q" query={query} label="Search the needs" />
       </div>
-      <Card>
-        <Loaded live={live}>
-          {(found) => (
-            <>
-              <QueueTable
-                pool={pool}
-                queues={found.items.toSorted(worstFirst)}
-                empty={<NoQueues pool={pool} query={query} />}
-              />
-              <Pager found={found} query={query} />
-            </>
-          )}
-        </Loaded>
-      </Card>
+      <ListCard live={live}>
+        {(page) => (
+          <>
+            <QueueTable pool={pool} queues={page.items} empty={<NoQueues pool={pool} query={query} />} />
+            <Pager page={page} query={query} />
+          </>
+        )}
+      </ListCard>
     </>
   );
 }

@@ -1,16 +1,18 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { hasCode } from "../../client/error.ts";
 import { stringifyJson } from "../../client/json.ts";
-import type { Task } from "../../protocol/index.ts";
-import { dateTime, duration, END_REASONS, number } from "../format.ts";
+import type { Pipeline, Task } from "../../protocol/index.ts";
+import { ago, dateTime, duration, END_REASONS, number } from "../format.ts";
 import { Chips, STATE_TONES, TaskLink } from "../parts/marks.tsx";
 import { Card, Facts, Heading, Loaded, Notice } from "../parts/page.tsx";
+import { ifKept } from "../state/failures.ts";
 import { useLive } from "../state/live.ts";
 import { href, type Place } from "../state/route.ts";
-import { TaskActions } from "./actions.tsx";
 import { ExplanationCard } from "./explanation.tsx";
+import { FilesCard } from "./files.tsx";
 import { OutputCard } from "./output.tsx";
+import { PipelineCard } from "./pipeline.tsx";
+import { TaskActions } from "./task-actions.tsx";
 import { TagLinks, TaskBadge, TaskTable } from "./tasks.tsx";
 import { Timeline } from "./timeline.tsx";
 
@@ -23,9 +25,6 @@ function Dependencies({ task, blockedBy }: { task: Task; blockedBy: string[] }):
   const ids = all.slice(0, count);
   const live = useLive(
     async (client, options) => {
-      const ifKept = (error: unknown): undefined => {
-        if (!hasCode(error, "not_found")) throw error;
-      };
       const tasks = await Promise.all(ids.map((id) => client.getTask(id, {}, options).catch(ifKept)));
       return tasks.filter((each) => each !== undefined);
     },
@@ -55,6 +54,7 @@ function Details({ task }: { task: Task }): VNode {
     <Card title="Details">
       <Facts
         facts={{
+          Alias: task.alias,
           Needs: (
             <a href={href(pool, "queues", task.queue)}>
               <Chips pairs={needs} none="Any bot" />
@@ -70,7 +70,14 @@ function Details({ task }: { task: Task }): VNode {
           "Concurrency key": concurrency && `${concurrency.key} (${concurrency.limit} at a time)`,
           Attempts: `${task.attempts.length} of at most ${task.maxAttempts}`,
           Timeouts: `${duration(task.queueTimeoutSecs)} queued, ${duration(task.timeoutSecs)} running`,
+          "May fail": task.allowFailure && "Its failure cancels nothing",
+          Secrets: task.secretNames.join(", "),
+          Outputs: task.outputs.join(", "),
+          Caches: Object.keys(task.caches).length > 0 && <Chips pairs={task.caches} />,
           Submitted: dateTime(task.createdAt),
+          "Submitted by": task.submittedBy && (
+            <a href={href(pool, "tasks", "", { submittedBy: task.submittedBy })}>{task.submittedBy}</a>
+          ),
           Ended: task.endedAt && dateTime(task.endedAt),
           "Retry of": task.retryOf && <TaskLink pool={pool} id={task.retryOf} />,
           "Result from": task.reusedFrom && <TaskLink pool={pool} id={task.reusedFrom} />,
@@ -94,6 +101,66 @@ function Json({ label, value, isOpen }: { label: string; value: unknown; isOpen?
   );
 }
 
+/** Why it ended or is being stopped, by whose doing, and what has taken its place. */
+function Fate({ task, pipeline }: { task: Task; pipeline?: Pipeline }): VNode | null {
+  const { pool, reason, cancel, supersededBy, retriedAs } = task;
+  if (!reason && !cancel && !supersededBy && !retriedAs) return null;
+  const stepWith = (id?: string | null): Pipeline["steps"][number] | undefined =>
+    pipeline?.steps.find((step) => step.id === id);
+  const cause = stepWith(stepWith(task.id)?.canceledBy);
+  const tone = task.state === "running" ? "warn" : STATE_TONES[task.state];
+  return (
+    <div class="card notices">
+      {cancel && (
+        <Notice
+          tone={tone}
+          title={`${task.state === "canceled" ? "Canceled" : "Asked to stop"} by ${cancel.by} ${ago(cancel.at)}`}
+        >
+          {cancel.reason}
+        </Notice>
+      )}
+      {supersededBy && supersededBy !== retriedAs && (
+        <Notice
+          tone={tone}
+          title={
+            <>
+              Superseded by <TaskLink pool={pool} id={supersededBy} />
+            </>
+          }
+        >
+          {END_REASONS.superseded}
+        </Notice>
+      )}
+      {reason && !cancel && !supersededBy && (
+        <Notice
+          tone={tone}
+          title={
+            cause ? (
+              <>
+                Canceled because of <TaskLink pool={pool} {...cause} />
+              </>
+            ) : (
+              END_REASONS[reason]
+            )
+          }
+        >
+          {cause && END_REASONS[reason]}
+        </Notice>
+      )}
+      {retriedAs && (
+        <Notice
+          tone="busy"
+          title={
+            <>
+              Retried as <TaskLink pool={pool} id={retriedAs} />
+            </>
+          }
+        />
+      )}
+    </div>
+  );
+}
+
 export function TaskView({ pool, id, query }: Place & { id: string }): VNode {
   const live = useLive(
     async (client, options) => {
@@ -103,12 +170,13 @@ export function TaskView({ pool, id, query }: Place & { id: string }): VNode {
     },
     [id],
   );
+  const pipeline = useLive((client, options) => client.getPipeline(id, options), [id]).data;
   return (
     <Loaded live={live}>
       {({ task, explanation }) => (
         <>
           <Heading
-            title={task.name || "Task"}
+            title={task.name || task.alias || "Task"}
             badge={<TaskBadge task={task} />}
             note={<span class="mono">{task.id}</span>}
           >
@@ -117,13 +185,11 @@ export function TaskView({ pool, id, query }: Place & { id: string }): VNode {
           <div class="columns">
             <div class="stack">
               {explanation && <ExplanationCard pool={pool} explanation={explanation} />}
-              {task.reason && (
-                <div class="card notices">
-                  <Notice tone={STATE_TONES[task.state]} title={END_REASONS[task.reason]} />
-                </div>
-              )}
+              <Fate task={task} pipeline={pipeline} />
               <Timeline task={task} />
               {task.attempts.length > 0 && <OutputCard task={task} query={query} />}
+              {task.files && <FilesCard task={task} />}
+              {pipeline && <PipelineCard pool={pool} pipeline={pipeline} />}
               {task.dependsOn.length > 0 && (
                 <Dependencies task={task} blockedBy={explanation?.blockedBy ?? []} />
               )}

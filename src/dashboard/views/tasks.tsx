@@ -7,10 +7,10 @@ import { readPairs, writePairs } from "../pairs.ts";
 import { Search, Tabs } from "../parts/filters.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Ago, Badge, BotLink, Chips, StateBadge, TaskLink } from "../parts/marks.tsx";
-import { Card, Command, Empty, Heading, Loaded } from "../parts/page.tsx";
+import { Card, Command, Empty, Heading, ListCard, Loaded } from "../parts/page.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
 import { useLive } from "../state/live.ts";
-import { findRows } from "../state/paging.ts";
+import { pageIn } from "../state/paging.ts";
 import { href, hrefWith, type Place, replaceRoute } from "../state/route.ts";
 import { useStats } from "../state/stats.ts";
 
@@ -32,11 +32,23 @@ export const TagLinks = ({ task: { pool, tags }, most }: { task: TaskSummary; mo
   />
 );
 
+/** Its alias is what other steps call it, so that is shown beside a name that differs. */
+const TaskName = ({ task }: { task: TaskSummary }): VNode => (
+  <span class="named">
+    <TaskLink {...task} />
+    {task.name && task.alias && task.alias !== task.name.toLowerCase().replaceAll(" ", "-") && (
+      <span class="name muted mono" title={`Alias: ${task.alias}`}>
+        {task.alias}
+      </span>
+    )}
+  </span>
+);
+
 const ranFor = (attempt?: Attempt): string | undefined =>
   attempt && duration(secsBetween(attempt.startedAt, attempt.endedAt));
 
 const COLUMNS: Column<TaskSummary>[] = [
-  { title: "Task", kind: "lead", cell: (task) => <TaskLink {...task} /> },
+  { title: "Task", kind: "lead", cell: (task) => <TaskName task={task} /> },
   { title: "State", cell: (task) => <TaskBadge task={task} /> },
   { title: "Tags", kind: "wide", cell: (task) => <TagLinks task={task} most={3} /> },
   {
@@ -85,7 +97,7 @@ export function LatestTasks({
   filter: { queue?: string; bot?: string };
 }): VNode {
   const live = useLive(
-    (client, options) => findRows((page) => client.listTasks({ pool, ...filter, ...page }, options), {}),
+    (client, options) => client.listTasks({ pool, ...filter, limit: LATEST }, options),
     [],
   );
   const columns = filter.bot ? columnsOn(filter.bot) : COLUMNS;
@@ -94,7 +106,7 @@ export function LatestTasks({
       <Loaded live={live}>
         {({ items }) => (
           <Table
-            rows={items.slice(0, LATEST)}
+            rows={items}
             columns={columns}
             keyOf={({ id }) => id}
             empty={<Empty icon="tasks" title="No recent tasks" />}
@@ -128,9 +140,12 @@ export function TasksView({ pool, query }: Place): VNode {
   const counts = useStats(pool)?.tasks;
   const live = useLive(
     async (client, options) => {
-      const { bot, queue, state } = query;
-      const filter = { pool, bot, queue, state: state as TaskState, tags: readTags(query.tag) };
-      return findRows((page) => client.listTasks({ ...filter, ...page }, options), query);
+      const { bot, queue, state, submittedBy } = query;
+      const filter = { pool, bot, queue, submittedBy, state: state as TaskState, tags: readTags(query.tag) };
+      return client.listTasks(
+        { ...filter, stranded: query.stranded ? true : undefined, ...pageIn(query) },
+        options,
+      );
     },
     [query],
   );
@@ -139,8 +154,13 @@ export function TasksView({ pool, query }: Place): VNode {
     if (pasted) replaceRoute(href(pasted.pool, "tasks", `${pasted.pool}-${pasted.id}`));
   }, [query.tag]);
 
+  const narrowings = Object.entries({
+    queue: "In one queue",
+    stranded: "Stranded",
+    submittedBy: `Submitted by ${query.submittedBy}`,
+  }).filter(([name]) => query[name]);
   // The pool's counts of final states take in tasks that are no longer kept, and none is filtered.
-  const shown = query.tag || query.bot || query.queue ? undefined : counts;
+  const shown = query.tag || query.bot || narrowings.length > 0 ? undefined : counts;
   const choices = [
     { label: "All" },
     { value: "blocked", label: "Blocked", count: shown?.blocked },
@@ -154,27 +174,25 @@ export function TasksView({ pool, query }: Place): VNode {
   return (
     <>
       <Heading title="Tasks">
-        {query.queue && (
-          <a class="button" href={hrefWith({ queue: undefined })} title="Show every queue">
-            In one queue <Icon name="close" />
+        {narrowings.map(([name, label]) => (
+          <a key={name} class="button" href={hrefWith({ [name]: undefined })} title="Drop this filter">
+            <span class="name">{label}</span> <Icon name="close" />
           </a>
-        )}
+        ))}
         <Search name="tag" query={query} label="Filter by tag" placeholder="tag=value, or a task's id" />
         <Search name="bot" query={query} label="Filter by bot" />
       </Heading>
       <div class="toolbar">
         <Tabs name="state" query={query} choices={choices} />
       </div>
-      <Card>
-        <Loaded live={live}>
-          {(found) => (
-            <>
-              <TaskTable tasks={found.items} empty={<NoTasks pool={pool} query={query} />} />
-              <Pager found={found} query={query} />
-            </>
-          )}
-        </Loaded>
-      </Card>
+      <ListCard live={live}>
+        {(page) => (
+          <>
+            <TaskTable tasks={page.items} empty={<NoTasks pool={pool} query={query} />} />
+            <Pager page={page} query={query} />
+          </>
+        )}
+      </ListCard>
     </>
   );
 }

@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Task } from "../../protocol/index.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { dateTime, duration, secsBetween } from "../format.ts";
-import { BotLink, STATE_TONES, StateBadge, type Tone } from "../parts/marks.tsx";
+import { Badge, BotLink, STATE_TONES, StateBadge, type Tone } from "../parts/marks.tsx";
 import { Card } from "../parts/page.tsx";
 
 interface Span {
@@ -12,25 +13,46 @@ interface Span {
   end: string | null;
 }
 
+const later = (time: string, ms: number): string => new Date(Date.parse(time) + ms).toISOString();
+
+/** The time between two attempts: blocked, and then queued but for the runs that were given back. */
+function waitsBetween(task: Task, start: string, end: string | null): Span[] {
+  const { queuedAt, releasedRuns } = task;
+  const isWithin = (time: string): boolean => time >= start && (end === null || time <= end);
+  const runs = releasedRuns.filter((run) => isWithin(run.startedAt) && isWithin(run.endedAt));
+  const spans: Span[] = [];
+  // Only the latest entry into a queue is known, and each released run has moved it on by its length.
+  const ranMs = runs.reduce((sum, run) => sum + Date.parse(run.endedAt) - Date.parse(run.startedAt), 0);
+  const isKnown = queuedAt !== null && isWithin(queuedAt) && runs.length < LIMITS.releasedRuns;
+  let since = isKnown ? later(queuedAt, -ranMs) : start;
+  const wait = isKnown
+    ? ({ label: "Queued", tone: "wait" } as const)
+    : ({ label: (end && queuedAt) || runs.length > 0 ? "Waiting" : "Blocked", tone: "plain" } as const);
+  if (since > start)
+    spans.push({ label: task.fallback > 0 ? "Waiting" : "Blocked", tone: "plain", start, end: since });
+  for (const { bot, startedAt, endedAt } of runs) {
+    const label = (
+      <>
+        <span>
+          Ran on <BotLink pool={task.pool} bot={bot} />
+        </span>
+        <Badge tone="warn">given back</Badge>
+      </>
+    );
+    spans.push(
+      { ...wait, start: since, end: startedAt },
+      { label, tone: "warn", start: startedAt, end: endedAt },
+    );
+    since = endedAt;
+  }
+  return [...spans, { ...wait, start: since, end }];
+}
+
 /** The task's life, as waits and attempts in turn. */
 function spansOf(task: Task): Span[] {
-  const { attempts, queuedAt } = task;
   const spans: Span[] = [];
-
-  /** Only the latest entry into a queue is known, so an earlier wait is not split in two. */
-  function addWait(start: string, end: string | null): void {
-    const isSplit = queuedAt !== null && queuedAt >= start && (end === null || queuedAt <= end);
-    if (!isSplit) spans.push({ label: end && queuedAt ? "Waiting" : "Blocked", tone: "plain", start, end });
-    else {
-      if (queuedAt > start)
-        spans.push({ label: task.fallback > 0 ? "Waiting" : "Blocked", tone: "plain", start, end: queuedAt });
-      spans.push({ label: "Queued", tone: "wait", start: queuedAt, end });
-    }
-  }
-
   let since: string | null = task.createdAt;
-  for (const [index, { bot, startedAt, endedAt, outcome }] of attempts.entries()) {
-    addWait(since!, startedAt);
+  for (const [index, { bot, startedAt, endedAt, outcome }] of task.attempts.entries()) {
     const state = outcome ?? "running";
     const label = (
       <>
@@ -40,10 +62,16 @@ function spansOf(task: Task): Span[] {
         <StateBadge state={state} />
       </>
     );
-    spans.push({ label, tone: STATE_TONES[state], start: startedAt, end: endedAt });
+    spans.push(...waitsBetween(task, since!, startedAt), {
+      label,
+      tone: STATE_TONES[state],
+      start: startedAt,
+      end: endedAt,
+    });
     since = endedAt;
   }
-  if (since && (since !== task.endedAt || spans.length === 0)) addWait(since, task.endedAt);
+  if (since && (since !== task.endedAt || spans.length === 0))
+    spans.push(...waitsBetween(task, since, task.endedAt));
   return spans;
 }
 

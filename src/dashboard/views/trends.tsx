@@ -33,14 +33,14 @@ function Charts({ points, rangeSecs }: { points: SeriesPoint[]; rangeSecs: numbe
   const of = (read: (point: SeriesPoint) => number | undefined): Line["values"] =>
     minutes.map(([, point]) => (point && read(point)) ?? null);
   // The present minute is not over, so its count would always look like a fall.
-  const ended = of((point) => (point === points.at(-1) ? undefined : point.ended));
+  const completed = of((point) => (point === points.at(-1) ? undefined : point.completed));
   return (
     <div class="charts">
       <Chart
         {...common}
         title="Queue depth"
         lines={[
-          { label: "queued", tone: "wait", look: "area", values: of((point) => point.queued) },
+          { label: "peak queued", tone: "wait", look: "area", values: of((point) => point.peakQueued) },
           { label: "blocked", tone: "plain", look: "dashed", values: of((point) => point.blocked) },
         ]}
       />
@@ -57,14 +57,19 @@ function Charts({ points, rangeSecs }: { points: SeriesPoint[]; rangeSecs: numbe
       <Chart
         {...common}
         title="Throughput"
-        lines={[{ label: "tasks a minute", tone: "good", look: "area", values: ended }]}
+        lines={[{ label: "run a minute", tone: "good", look: "area", values: completed }]}
       />
       <Chart
         {...common}
         title="Capacity"
         lines={[
           { label: "in use", tone: "busy", look: "area", values: of((point) => point.used) },
-          { label: "total", tone: "plain", look: "dashed", values: of((point) => point.capacity) },
+          {
+            label: "in service",
+            tone: "plain",
+            look: "dashed",
+            values: of((point) => point.used + point.free),
+          },
         ]}
       />
     </div>
