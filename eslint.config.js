@@ -13,7 +13,8 @@ const mayImport = {
   server: ["protocol", "files", "tree", "core", "pools", "store"],
   client: ["protocol"],
   bot: ["protocol", "client", "tree"],
-  cli: ["protocol", "client", "tree", "bot", "server", "store", "files"],
+  simulator: ["protocol", "core", "client"],
+  cli: ["protocol", "client", "simulator", "tree", "bot", "server", "store", "files"],
   dashboard: ["protocol", "client"],
 };
 

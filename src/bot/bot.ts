@@ -67,12 +67,12 @@ async function takeOverName(
   client: MusterClient,
   options: BotOptions & { namesakes: Namesakes; guard: Guard; signal: AbortSignal },
 ): Promise<void> {
-  const { namesakes, signal, bot, pool, dimensions, capacity, onlyFor, role, leaseSecs } = options;
+  const { namesakes, signal, bot, pool, dimensions, capacity, resources, onlyFor, role, leaseSecs } = options;
   const older = namesakes.olderThan(options.guard.pid);
   if (older.length > 0) {
     // A bot that the server will refuse must not stop one that works. With no session, this ends nothing.
-    const trial = { bot, pool, dimensions, capacity, onlyFor, role, leaseSecs, maxTasks: 0, waitSecs: 0 };
-    await client.poll(trial, { signal, retrySecs: Infinity }).catch((error: unknown) => {
+    const trial = { bot, pool, dimensions, capacity, resources, onlyFor, role, leaseSecs, maxTasks: 0 };
+    await client.poll({ ...trial, waitSecs: 0 }, { signal, retrySecs: Infinity }).catch((error: unknown) => {
       if (!signal.aborted) throw error;
     });
     if (signal.aborted) return;

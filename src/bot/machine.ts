@@ -34,16 +34,22 @@ function describeSystem(): System {
   return { names: [process.platform], version: os.release() };
 }
 
-/** What this machine has, as dimensions. In a container, cores and memory are the container's limits. */
+/** In a container, these are the container's limits. */
+export function detectResources(): { cpu: number; memory_gb: number } {
+  const memoryBytes = Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
+  const cpu = Math.max(Math.floor(Math.min(os.availableParallelism(), cpuQuota())), 1);
+  return { cpu, memory_gb: Math.round(memoryBytes / GIB) || Number((memoryBytes / GIB).toFixed(3)) };
+}
+
+/** What this machine has, as dimensions. */
 export function detectDimensions(): Record<string, string[]> {
   const { names, version } = describeSystem();
-  const memoryBytes = Math.min(os.totalmem(), process.constrainedMemory() || Infinity);
-  const cores = Math.max(Math.floor(Math.min(os.availableParallelism(), cpuQuota())), 1);
+  const { cpu, memory_gb } = detectResources();
   return {
     os: names,
     ...(version && { os_version: [version] }),
     arch: ARCHITECTURES[process.arch] ?? [process.arch],
-    cores: [String(cores)],
-    memory_gb: [String(Math.round(memoryBytes / GIB))],
+    cores: [String(cpu)],
+    memory_gb: [String(Math.round(memory_gb))],
   };
 }

@@ -1,11 +1,12 @@
 import type { TaskContext, TaskReport } from "../client/attempt.ts";
 import type { MusterClient } from "../client/client.ts";
-import type { LeasedTask } from "../protocol/index.ts";
+import type { LeasedTask, PollInput } from "../protocol/index.ts";
 import type { Guard } from "./guard.ts";
 import { diskFault } from "./health.ts";
 import { Masker, Secrets, secretValues } from "./masker.ts";
 import { CannotRun, type CommandPayload, parsePayload } from "./payload.ts";
 import { removeTaskDirectory } from "./remove-directory.ts";
+import { resourceVariables } from "./resources.ts";
 import { type CommandResult, runCommand } from "./run-command.ts";
 import type { BotStorage } from "./storage.ts";
 import { makeTaskDirectory } from "./task-directory.ts";
@@ -19,6 +20,7 @@ export interface TaskSetting {
   workDir: string;
   /** What every command of this bot gets. */
   env: NodeJS.ProcessEnv;
+  resources?: PollInput["resources"];
   guard: Guard;
   graceSecs: number;
   onWarning?(text: string): void;
@@ -86,7 +88,12 @@ export async function runTask(
     values.push(...secretValues(payload.env ?? {}));
     payload.env = { ...payload.env, ...task.secrets };
     output = new Masker(new Secrets(values), (bytes) => (context.write(bytes), log.write(bytes)));
-    const env = { ...setting.env, MUSTER_TASK_ID: task.id, MUSTER_ATTEMPT: String(task.attempt) };
+    const env = {
+      ...setting.env,
+      ...resourceVariables(task, setting.resources),
+      MUSTER_TASK_ID: task.id,
+      MUSTER_ATTEMPT: String(task.attempt),
+    };
     const ended = await runInOwnDirectory(task, payload, {
       ...setting,
       signal: context.signal,

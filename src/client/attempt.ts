@@ -4,8 +4,8 @@ import type { MusterClient } from "./client.ts";
 import { stringifyJson } from "./json.ts";
 import { OutputUpload } from "./output-upload.ts";
 
-/** `released`: the worker is stopping, and gives the task back. */
-export type StopReason = "canceled" | "timeout" | "lease_lost" | "released";
+/** `preempted`: the task will be queued again. `released`: the worker is stopping, and gives the task back. */
+export type StopReason = "canceled" | "timeout" | "preempted" | "lease_lost" | "released";
 
 export interface TaskContext {
   /** Aborted when the work is to stop, with a `StopReason` as its reason. */

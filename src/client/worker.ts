@@ -20,6 +20,7 @@ type Identity = Pick<
   | "pool"
   | "dimensions"
   | "capacity"
+  | "resources"
   | "onlyFor"
   | "role"
   | "queue"
@@ -77,6 +78,7 @@ class Worker {
       pool,
       dimensions,
       capacity,
+      resources,
       onlyFor,
       role,
       queue,
@@ -92,6 +94,7 @@ class Worker {
       pool,
       dimensions,
       capacity,
+      resources,
       onlyFor,
       role,
       queue,

@@ -17,6 +17,7 @@ function bytesOfOptions(options: Readonly<TaskOptions>): number {
     (idempotencyKey === undefined ? 0 : 160 + 2 * idempotencyKey.length) +
     (concurrency === undefined ? 0 : 200 + 2 * concurrency.key.length) +
     lengthOf(alias) +
+    (options.resources?.reduce((sum, [name]) => sum + name.length + 80, 0) ?? 0) +
     (options.secrets?.length ?? 0) +
     lengthOfList(options.outputs) +
     lengthOfList(options.caches && Object.values(options.caches)) +

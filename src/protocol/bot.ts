@@ -2,6 +2,7 @@ import { z } from "zod";
 import { readNeeds } from "./dimensions.ts";
 import { count, fields, oneOf, pageOf, reading, storedDimensions, text, time, withPool } from "./fields.ts";
 import { BOT_ROLES, FEATURES } from "./poll.ts";
+import { BotResources } from "./resources.ts";
 import { asFlag, pageParams, param, poolParam, query, readPairs, repeated } from "./query.ts";
 import { AttemptOutcome, taskId } from "./task.ts";
 
@@ -18,9 +19,11 @@ export const Bot = z
     onlyFor: z.array(z.string()),
     capacity: z.number().nullable().describe("Null for a bot that runs one task at a time."),
     used: z.number(),
+    resources: BotResources,
     running: count,
     tasks: z.array(taskId).describe("The tasks that it runs, up to 1,000."),
     controlling: z.array(taskId).describe("The tasks that it controls."),
+    firstSeenAt: time,
     lastSeenAt: time,
     drain: z.object({ by: z.string(), at: time, reason: z.string().nullable() }).nullable(),
     unhealthy: z.string().nullable().describe("What its polls say is wrong."),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { count, pageOf, reading, taskRef, time, withPool } from "./fields.ts";
 import { asFlag, pageParams, param, poolParam, query } from "./query.ts";
+import { BotResources } from "./resources.ts";
 import { taskId } from "./task.ts";
 
 /** In order: an explanation gives the first that applies. */
@@ -62,7 +63,14 @@ export type ExclusionReason = z.output<typeof ExclusionReason>;
 export const DryRun = Explanation.extend({
   id: taskId.describe("Names this dry run in the history."),
   candidates: z
-    .array(z.object({ bot: z.string(), capacity: z.number().nullable(), used: z.number() }))
+    .array(
+      z.object({
+        bot: z.string(),
+        capacity: z.number().nullable(),
+        used: z.number(),
+        resources: BotResources,
+      }),
+    )
     .describe("Live bots with room for it, best first."),
   excluded: z
     .array(z.object({ bot: z.string(), reason: ExclusionReason, message: z.string() }))

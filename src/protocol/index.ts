@@ -18,6 +18,7 @@ export * from "./pool-patch.ts";
 export * from "./preview.ts";
 export * from "./problem.ts";
 export * from "./queue.ts";
+export * from "./resources.ts";
 export * from "./stats.ts";
 export * from "./task.ts";
 export * from "./task-actions.ts";

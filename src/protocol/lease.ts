@@ -62,7 +62,10 @@ export type HeartbeatRequest = z.output<typeof HeartbeatRequest>;
 export type HeartbeatInput = z.input<typeof HeartbeatRequest>;
 
 export const HeartbeatReply = z.object({
-  stop: z.enum(["canceled", "timeout"]).nullable().describe("When set, stop the work and finish the lease."),
+  stop: z
+    .enum(["canceled", "timeout", "preempted"])
+    .nullable()
+    .describe("When set, stop the work and finish the lease."),
 });
 export type HeartbeatReply = z.output<typeof HeartbeatReply>;
 

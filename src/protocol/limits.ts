@@ -15,6 +15,11 @@ export const LIMITS = {
   secrets: 64,
   /** Of all of a task's secrets. */
   secretsBytes: 64 * KIB,
+  /** Of a task, and of a bot. */
+  resources: 16,
+  resourceUnits: 256,
+  /** Of a resource's name, and of a unit's. */
+  resourceChars: 64,
   tags: 64,
   tagKeyChars: 128,
   /** Of a bot, owner, kind, group, alias or any key. */

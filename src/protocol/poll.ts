@@ -27,6 +27,7 @@ import { Invalid, show } from "./invalid.ts";
 import { droppedWarning, type FinishRequest, readReport, reportFields } from "./lease.ts";
 import { LIMITS } from "./limits.ts";
 import { emptyMap } from "./names.ts";
+import { offers } from "./resources.ts";
 import { taskId, TaskState } from "./task.ts";
 
 export const BOT_ROLES = ["execution", "control", "hybrid"] as const;
@@ -53,6 +54,9 @@ const PollFields = fields({
   capacity: amount(0)
     .optional()
     .describe("The total cost that it can run at once. Left out, it runs one task at a time."),
+  resources: offers
+    .optional()
+    .describe("What else its tasks share: an amount, or a list of units of which each task gets its own."),
   maxTasks: wholeNumber(0, LIMITS.pollTasks)
     .default(1)
     .describe("Most tasks to take now; 0 reports and returns."),
@@ -121,6 +125,10 @@ export const LeasedTask = z.object({
   tags: storedTags,
   dimensions: storedDimensions,
   cost: z.number(),
+  resources: z
+    .record(z.string(), z.union([z.number(), z.array(z.string())]))
+    .optional()
+    .describe("If it takes any: the amount of each, or its own units where the bot lists them."),
   payload: z.unknown(),
   secrets: z
     .record(z.string(), z.string())

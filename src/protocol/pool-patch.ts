@@ -114,6 +114,12 @@ const WebhookPatch = fields({
   }).optional(),
 });
 
+const PreemptionPatch = fields({
+  priorityGap: wholeNumber(1, 255).nullish(),
+  minRunSecs: durationSecs.nullish(),
+  maxTimes: wholeNumber(0, LIMITS.attempts).nullish(),
+});
+
 const setting = <S extends z.ZodType>(key: keyof PoolSettings, schema: S): z.ZodOptional<z.ZodNullable<S>> =>
   schema
     .nullish()
@@ -131,6 +137,8 @@ const SETTINGS = {
   agingSecs: setting("agingSecs", duration({ minimum: 0.001, maximum: LIMITS.agingSecs })),
   placement: setting("placement", oneOf(PLACEMENTS)),
   oversize: setting("oversize", oneOf(OVERSIZE)),
+  backfill: setting("backfill", z.boolean()),
+  preemption: setting("preemption", PreemptionPatch),
   costs: setting("costs", amountsPatch),
   weights: setting("weights", amountsPatch),
   controlCost: setting("controlCost", amount(0)),
@@ -208,8 +216,13 @@ function mergeWebhook(
 
 /** The settings after a patch. Throws a Problem if they would contradict each other or pass a limit. */
 export function applyPoolPatch(current: PoolSettings, patch: PoolPatch): PoolSettings {
+  const { preemption } = DEFAULT_POOL_SETTINGS;
   const settings: PoolSettings = {
     ...mergeFields<PoolSettings>(DEFAULT_POOL_SETTINGS, current, patch),
+    preemption:
+      patch.preemption === null
+        ? preemption
+        : mergeFields(preemption, current.preemption, patch.preemption ?? {}),
     costs: mergeMap("costs", LIMITS.settingEntries, current.costs, patch.costs, replace<number>),
     weights: mergeMap("weights", LIMITS.settingEntries, current.weights, patch.weights, replace<number>),
     groups: mergeMap("groups", LIMITS.groups, current.groups, patch.groups, mergeGroup),

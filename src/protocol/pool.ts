@@ -15,6 +15,12 @@ export const Group = z.object({
 });
 export type Group = z.output<typeof Group>;
 
+export const Preemption = z.object({
+  priorityGap: count.describe("How much better a waiting task's priority must be."),
+  minRunSecs: z.number().describe("How long a task runs before it may be stopped."),
+  maxTimes: count.describe("How often one task may be stopped; 0 turns preemption off."),
+});
+
 const amounts = z.record(z.string(), z.number());
 
 export const PoolSettings = z.object({
@@ -27,6 +33,8 @@ export const PoolSettings = z.object({
   agingSecs: z.number().nullable().describe("The wait that gains a task one priority level. Needs `fifo`."),
   placement: z.enum(PLACEMENTS).describe("Favour the bot with the most room, or with the least."),
   oversize: z.enum(OVERSIZE).describe("What becomes of a task that costs more than a whole bot or budget."),
+  backfill: z.boolean().describe("Lend room that is kept for a large task to tasks that will not delay it."),
+  preemption: Preemption.describe("When a `preemptible` task may be stopped for an urgent one."),
   costs: amounts.describe("The cost of each `kind`."),
   weights: amounts.describe("The share of each `owner` in a fair pool; 1 for the others."),
   controlCost: z.number().describe("What each attempt takes on a controlling bot."),
@@ -49,6 +57,8 @@ export const DEFAULT_POOL_SETTINGS: Readonly<PoolSettings> = {
   agingSecs: null,
   placement: "spread",
   oversize: "wait",
+  backfill: true,
+  preemption: Object.freeze({ priorityGap: 10, minRunSecs: 60, maxTimes: 3 }),
   costs: Object.freeze(emptyMap<number>()),
   weights: Object.freeze(emptyMap<number>()),
   controlCost: 0,

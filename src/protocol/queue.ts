@@ -4,6 +4,7 @@ import { WaitReason } from "./explain.ts";
 import { botName, count, oneOf, pageOf, reading, storedDimensions, text, withPool } from "./fields.ts";
 import { Invalid } from "./invalid.ts";
 import { asFlag, pageParams, param, poolParam, query, readPairs, repeated } from "./query.ts";
+import { storedResources } from "./resources.ts";
 import { taskId } from "./task.ts";
 
 export const Queue = z
@@ -77,6 +78,11 @@ export type BacklogInput = z.input<typeof BacklogQuery>;
 export const Backlog = z.object({
   queued: count,
   running: count,
-  demand: z.number().describe("The cost that runs, plus the queued cost that more such bots could start."),
+  demand: z
+    .number()
+    .describe(
+      "The cost that runs, plus the queued cost that more such bots could start. For a named `bot`, it is raised to the capacity of as many bots as the scarcest resource takes.",
+    ),
+  resources: storedResources.optional().describe("The demand for each resource, if the tasks take any."),
 });
 export type Backlog = z.output<typeof Backlog>;

@@ -61,6 +61,9 @@ export const PoolStats = z.object({
   ),
   oldestSecs: z.number().nullable().describe("The longest present wait."),
   demand: z.number().describe("The cost that runs, plus the queued cost that more bots could start."),
+  resources: z
+    .record(z.string(), z.object({ total: z.number(), used: z.number(), demand: z.number() }))
+    .describe("As `capacity` and `demand`, for each resource."),
   lostLeases: count,
   groups: z.array(GroupStats),
   queueCount: count,

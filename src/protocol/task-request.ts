@@ -21,6 +21,7 @@ import { fileRequestFields } from "./files.ts";
 import { secrets } from "./secrets.ts";
 import type { JsonText } from "./json.ts";
 import { DEFAULT_POOL, LIMITS } from "./limits.ts";
+import { resources } from "./resources.ts";
 
 export const RETRY_CAUSES = ["bot_lost", "bot_error", "failed", "timeout"] as const;
 export type RetryCause = (typeof RETRY_CAUSES)[number];
@@ -84,6 +85,14 @@ const TaskFields = fields({
   cost: amount(SMALLEST_AMOUNT)
     .optional()
     .describe("How much of a bot's capacity it takes. The cost of its kind, or 1."),
+  resources: resources.optional().describe("How much it takes of each resource that a bot offers."),
+  expectedSecs: positiveSecs
+    .optional()
+    .describe("How long it should run, for backfill and estimates. Learned from like tasks when left out."),
+  preemptible: z
+    .boolean()
+    .optional()
+    .describe("True lets it be stopped, and queued again, for a task of much better priority."),
   kind: name.optional().describe("A key of the pool's `costs`."),
   owner: name.optional().describe("Whose share it uses in a fair pool."),
   prefer: listOf(needs, LIMITS.preferences)

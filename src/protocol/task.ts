@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { fileViewFields } from "./files.ts";
 import { count, pageOf, storedDimensions, storedTags, time } from "./fields.ts";
+import { storedResources } from "./resources.ts";
 import { RETRY_CAUSES, RUN_IF, RUNS_ON, SUPERSEDE } from "./task-request.ts";
 
 export const TaskState = z.enum([
@@ -39,6 +40,10 @@ export const Attempt = z.object({
   startedAt: time,
   endedAt: time.nullable(),
   outcome: AttemptOutcome.nullable().describe("Null while it runs."),
+  units: z
+    .record(z.string(), z.array(z.string()))
+    .optional()
+    .describe("The named units that it got, if any."),
 });
 export type Attempt = z.output<typeof Attempt>;
 
@@ -63,6 +68,9 @@ export const TaskSummary = z
     idempotencyKey: optionalText,
     fallbacks: z.array(z.object(step)),
     cost: z.number(),
+    resources: storedResources,
+    expectedSecs: z.number().nullable(),
+    preemptible: z.boolean(),
     kind: optionalText,
     owner: optionalText,
     prefer: z.array(storedDimensions),
@@ -82,6 +90,7 @@ export const TaskSummary = z
     releasedRuns: z
       .array(z.object({ bot: z.string(), startedAt: time, endedAt: time }))
       .describe("Its last ten runs that spent no attempt, since it went back to its place."),
+    preemptions: count.describe("How often it has been preempted."),
     cancelRequested: z.boolean().describe("True once it is asked to stop."),
     allowFailure: z.boolean(),
     secretNames: z.array(z.string()),

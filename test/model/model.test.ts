@@ -17,6 +17,8 @@ test.each<[string, Features, number]>([
   ["pipelines", { pipelines: true }, runs],
   ["parked polls", { policies: true, parking: true }, runs],
   ["everything at once", { policies: true, pipelines: true, parking: true }, runs],
+  ["resources and backfill", { policies: true, sizes: true, parking: true }, runs],
+  ["preemption", { policies: true, sizes: true, preemption: true, parking: true }, runs],
   ["hundreds of queues", { crowded: true }, runs / 6],
 ])("the scheduler agrees with the model: %s", { timeout: runs * 30_000 }, (_name, features, share) =>
   fc.assert(fc.asyncProperty(scenarios(features), stage.play), {

@@ -6,6 +6,9 @@ export interface Features {
   policies?: boolean;
   pipelines?: boolean;
   parking?: boolean;
+  /** Resources and estimates. */
+  sizes?: boolean;
+  preemption?: boolean;
   /** Begins with hundreds of queues. */
   crowded?: boolean;
 }
@@ -85,6 +88,11 @@ const draft = (features: Features) =>
       prefer: oneIn(8, one([{ os: "mac" }], [{ cores: ">=8" }, { os: "linux" }])),
       runsOn: oneIn(10, one("control")),
     }),
+    ...when(features.sizes, {
+      resources: oneIn(2, one({ cpu: 2 }, { cpu: 6 }, { gpu: 1 }, { cpu: 1, gpu: 0.5 }, { gpu: 2 })),
+      expectedSecs: one(undefined, 1, 2, 5, 15, 15, 100, 100),
+    }),
+    ...when(features.preemption, { preemptible: one(true, true, true, undefined) }),
     ...when(features.pipelines, {
       delaySecs: oneIn(6, one(3, 12)),
       after: oneIn(2, fc.array(pick, { minLength: 1, maxLength: 3 })),
@@ -101,7 +109,7 @@ const draft = (features: Features) =>
     }),
   });
 
-const registration = ({ policies }: Features) =>
+const registration = ({ policies, sizes }: Features) =>
   record({
     dimensions: one(
       { os: "linux", cores: "4" },
@@ -110,6 +118,15 @@ const registration = ({ policies }: Features) =>
       { os: "mac", cores: "8" },
     ),
     capacity: policies ? one(undefined, 2, 3, 4, 4, 2.5, 1, 0) : one(undefined, 2, 4),
+    ...when(sizes, {
+      resources: one(
+        undefined,
+        { cpu: 4 },
+        { cpu: 8, gpu: ["0"] },
+        { cpu: 8, gpu: ["0", "1"] },
+        { cpu: 6, gpu: 2 },
+      ),
+    }),
     ...when(policies, {
       role: oneIn(3, one("hybrid", "hybrid", "control")),
       onlyFor: oneIn(12, one(["gpu"], ["cores", "id"])),
@@ -131,7 +148,7 @@ const group = (dimensions: object, of: string) =>
     ),
   );
 
-function settings({ policies }: Features, rarity: number) {
+function settings({ policies, sizes, preemption }: Features, rarity: number) {
   const orders = [
     { order: "fifo", agingSecs: null },
     { order: "lifo", agingSecs: null },
@@ -145,6 +162,13 @@ function settings({ policies }: Features, rarity: number) {
     maxWaiting: oneIn(6 * rarity, one(8, 1000)),
     maxOutputBytes: oneIn(2 * rarity, one(1000)),
     paused: oneIn(rarity + 1, one(false, false, false, rarity > 1)),
+    ...when(sizes, { backfill: oneIn(rarity + 1, one(true, true, false)) }),
+    ...when(preemption, {
+      preemption: oneIn(
+        rarity,
+        record({ priorityGap: one(1, 10), minRunSecs: one(0, 0, 2), maxTimes: one(1, 3) }),
+      ),
+    }),
     ...when(policies, {
       oversize: oneIn(rarity, one("wait", "runAlone")),
       controlCost: oneIn(2 * rarity, one(0, 0.5, 1)),

@@ -12,6 +12,7 @@ import {
 } from "./model/dispatch.ts";
 import { controlledBy } from "./model/eligibility.ts";
 import { cascade, failFast, see } from "./model/life-cycle.ts";
+import { acceptStopping, preemptibles } from "./model/preemption.ts";
 import { type Bot, isDraining, Pool, type Registration } from "./model/state.ts";
 import { fireDeadlines, nextDeadline } from "./model/time.ts";
 
@@ -207,6 +208,15 @@ export class Run {
     }
   }
 
+  private async acceptPreemptions() {
+    const stopping = [];
+    for (const task of preemptibles(this.model)) {
+      const { body } = await this.server.send("GET", `/v1/tasks/${task.id}/explain`);
+      if (body.message.includes("being preempted")) stopping.push(task);
+    }
+    acceptStopping(this.model, stopping);
+  }
+
   /** Lets the consequences of an operation run their course, on both sides. */
   async settle(timersAreDue = false) {
     const { model } = this;
@@ -217,6 +227,7 @@ export class Run {
       : Promise.all(this.servers.map((server) => server.catchUp(this.name))));
     await this.settleParkedPolls(steps.includes(true));
     dropStaleWants(model);
+    await this.acceptPreemptions();
     if (++this.steps % COMPARE_EVERY === 0) await this.compare();
   }
 

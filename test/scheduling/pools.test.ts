@@ -36,6 +36,8 @@ describe("a pool", () => {
       agingSecs: null,
       placement: "spread",
       oversize: "wait",
+      backfill: true,
+      preemption: { priorityGap: 10, minRunSecs: 60, maxTimes: 3 },
       costs: {},
       weights: {},
       controlCost: 0,

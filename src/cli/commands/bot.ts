@@ -1,9 +1,9 @@
 import { hostname } from "node:os";
 import { runBot } from "../../bot/bot.ts";
-import { detectDimensions } from "../../bot/machine.ts";
+import { detectDimensions, detectResources } from "../../bot/machine.ts";
 import type { AttemptEnd } from "../../client/attempt.ts";
 import { hasCode } from "../../client/error.ts";
-import type { BotRole, LeasedTask } from "../../protocol/index.ts";
+import type { BotRole, LeasedTask, Offers } from "../../protocol/index.ts";
 import { DEFAULT_POOL } from "../../protocol/limits.ts";
 import { adminTokenCheck } from "../admin-token-check.ts";
 import { describeResult } from "../ending.ts";
@@ -19,6 +19,7 @@ export interface BotCommandOptions {
   pool?: string;
   dimension?: Dimensions;
   capacity?: number;
+  resource?: Offers;
   onlyFor?: string[];
   role?: BotRole;
   once?: boolean;
@@ -40,6 +41,7 @@ function logEnd({ id }: LeasedTask, { stopped, outcome, result }: AttemptEnd): v
 export async function bot(options: BotCommandOptions): Promise<void> {
   const { name = hostname(), pool = DEFAULT_POOL, capacity, onlyFor, role, once, workDir } = options;
   const dimensions = { ...detectDimensions(), ...options.dimension };
+  const resources = { ...detectResources(), ...options.resource };
   const client = openPatientClient(log);
   const drain = new AbortController();
   const stop = new AbortController();
@@ -59,7 +61,7 @@ export async function bot(options: BotCommandOptions): Promise<void> {
   );
 
   await runBot(client, {
-    ...{ bot: name, pool, dimensions, capacity, onlyFor, role, once, workDir },
+    ...{ bot: name, pool, dimensions, capacity, resources, onlyFor, role, once, workDir },
     graceSecs: options.grace,
     leaseSecs: options.lease,
     minFreeBytes: options.minFree,

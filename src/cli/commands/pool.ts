@@ -16,7 +16,7 @@ function readValue(text: string): unknown {
 }
 
 /** `groups.macs.budget=4` becomes `{groups: {macs: {budget: 4}}}`. */
-function patchFrom(settings: string[]): PoolPatchInput {
+export function patchFrom(settings: string[]): PoolPatchInput {
   const patch: Record<string, unknown> = Object.create(null);
   for (const setting of settings) {
     const [, path, value] = /^([^=]+)=(.*)$/s.exec(setting) ?? [];

@@ -1,4 +1,4 @@
-import type { TaskInput } from "../../protocol/index.ts";
+import type { Resources, TaskInput } from "../../protocol/index.ts";
 import { describeEnding, exitCodeOf } from "../ending.ts";
 import { exitCodeOfSignal, exitCodes } from "../exit-codes.ts";
 import { TaskFollower } from "../follow.ts";
@@ -19,6 +19,9 @@ export interface RunOptions {
   cwd?: string;
   priority?: number;
   cost?: number;
+  resource?: Resources;
+  expected?: number;
+  preemptible?: boolean;
   kind?: string;
   owner?: string;
   timeout?: number;
@@ -46,6 +49,9 @@ function taskFor(command: string[], options: RunOptions): TaskInput {
     name: options.name ?? command[0]!.split("/").at(-1)!.slice(0, 100),
     tags: options.tag,
     dimensions: options.dimension,
+    resources: options.resource,
+    expectedSecs: options.expected,
+    preemptible: options.preemptible,
     secrets: options.secret,
     outputs: options.output,
     caches: options.cache,

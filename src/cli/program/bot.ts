@@ -1,5 +1,6 @@
 import { tmpdir } from "node:os";
 import { type Command, Option } from "commander";
+import { offerOption } from "./resources.ts";
 import { dimension, duration, examples, list, oneOf, poolOption, positiveNumber, size } from "./values.ts";
 
 const DEFAULT_GRACE_SECS = 10;
@@ -20,6 +21,7 @@ export function declareBot(program: Command): void {
       dimension,
     )
     .option("--capacity <cost>", "the total cost to run side by side (default: one task)", positiveNumber)
+    .addOption(offerOption())
     .option("--only-for <keys>", "take only tasks that need one of these dimension keys", list)
     .option(
       "--role <role>",
@@ -42,6 +44,7 @@ export function declareBot(program: Command): void {
       examples(
         "muster bot",
         "muster bot --pool ci --capacity 4 -d docker=yes --health 'docker info'",
+        "muster bot --capacity 16 --resource gpu=0,1",
         "muster bot --once -d gpu=a100 --only-for gpu; poweroff",
       ),
     )

@@ -4,6 +4,7 @@ import { declareAccessCommands } from "./access.ts";
 import { declareOperatorCommands } from "./operate.ts";
 import { declareServerCommands } from "./server.ts";
 import { declareStep } from "./step.ts";
+import { declareSimulationCommands } from "./simulate.ts";
 import { declareTaskCommands } from "./tasks.ts";
 import { examples } from "./values.ts";
 import { declareWorkCommands } from "./work.ts";
@@ -23,6 +24,7 @@ export function buildProgram(): Command {
   declareStep(program);
   declareTaskCommands(program.commandsGroup("Tasks:"));
   declareOperatorCommands(program.commandsGroup("The fleet:"));
+  declareSimulationCommands(program.commandsGroup("What if:"));
   declareAccessCommands(program.commandsGroup("Access:"));
 
   return program

@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import type { RetryCause } from "../../protocol/task-request.ts";
 import { declareBot } from "./bot.ts";
 import { cacheOption, declareFiles, inputOption, outputOption } from "./files.ts";
+import { resourceOption } from "./resources.ts";
 import {
   dimensionOption,
   duration,
@@ -51,6 +52,9 @@ function declareRun(program: Command): void {
     .option("--cwd <path>", "where on the bot to run (default: a fresh directory)")
     .option("--priority <0-255>", "lower runs first (default: 100)", wholeNumber(0, 255))
     .option("--cost <number>", "how much of a bot's capacity it takes", positiveNumber)
+    .addOption(resourceOption())
+    .option("--expected <time>", "how long it should run (default: learned from like tasks)", duration)
+    .option("--preemptible", "let a task of much better priority stop it; it then starts again")
     .option("--kind <name>", "take the cost from the pool's table")
     .option("--owner <name>", "whose share it uses in a fair pool")
     .option("--timeout <time>", "the longest that an attempt may run (default: 6h)", duration)

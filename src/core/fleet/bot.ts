@@ -23,6 +23,7 @@ export interface BotRecord {
   session?: string;
   replacedSessions?: string[];
   live: boolean;
+  firstSeenAt?: number;
   lastSeenAt: number;
   drain?: Drain;
   unhealthy?: string;
@@ -47,6 +48,7 @@ export class Bot implements Omit<BotRecord, "profile"> {
   session: string | undefined = undefined;
   replacedSessions: string[] | undefined = undefined;
   live = false;
+  firstSeenAt = 0;
   lastSeenAt = 0;
   drain: Drain | undefined = undefined;
   unhealthy: string | undefined = undefined;
@@ -64,6 +66,7 @@ export class Bot implements Omit<BotRecord, "profile"> {
   /** The cost of its tasks, and what it gives to controlling attempts. */
   used = 0;
   controlUsed = 0;
+  resourcesUsed: Map<string, number> | undefined = undefined;
   /** The `lastSeenAt` that Redis has. */
   savedSeenAt = 0;
   /** Where its last success stands among the reports that this leader has had. */
@@ -96,6 +99,10 @@ export class Bot implements Omit<BotRecord, "profile"> {
     return this.tasks.size > 0 || this.controlUsed > 0 ? "busy" : "idle";
   }
 
+  usedOf(resource: string): number {
+    return this.resourcesUsed?.get(resource) ?? 0;
+  }
+
   hold(task: Task, claimId: string | undefined, change: 1 | -1): void {
     if (change === 1) this.tasks.add(task);
     else this.tasks.delete(task);
@@ -105,10 +112,10 @@ export class Bot implements Omit<BotRecord, "profile"> {
   }
 
   toJSON(): BotRecord {
-    const { number, role, capacity, session, replacedSessions, live, lastSeenAt } = this;
+    const { number, role, capacity, session, replacedSessions, live, firstSeenAt, lastSeenAt } = this;
     const { drain, unhealthy, errors, coolingUntil, version, handles, adminOnly, outcomes } = this;
     const profile = this.profile.text;
     // prettier-ignore
-    return { number, profile, role, capacity, session, replacedSessions, live, lastSeenAt, drain, unhealthy, errors, coolingUntil, version, handles, adminOnly, outcomes };
+    return { number, profile, role, capacity, session, replacedSessions, live, firstSeenAt, lastSeenAt, drain, unhealthy, errors, coolingUntil, version, handles, adminOnly, outcomes };
   }
 }

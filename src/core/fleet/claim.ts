@@ -33,6 +33,9 @@ export class Poll {
   /** What its last search found between the bot and tasks that it matches. */
   readonly obstacles: Obstacle[] = [];
 
+  /** The task that its last search found goes out of order, and so to no other bot. */
+  isOutOfOrder = false;
+
   /** While it is parked: its place in the order of arrival, and its bot's room as the index has it. */
   arrival = 0;
   indexedRoom: number | undefined = undefined;
@@ -93,15 +96,11 @@ function namedTask(pool: Pool, poll: Poll, id: string): Task | undefined {
   return obstacle ? undefined : task;
 }
 
-/** The best task that the poll may be given. On the way, its bot may be reserved for a better one. */
-export function nextTask(pool: Pool, poll: Poll): Task | undefined {
-  const { bot, profile, obstacles, wanted } = poll;
+/** On the way, its bot may be reserved for a better task. */
+function firstInOrder(pool: Pool, poll: Poll): Task | undefined {
+  const { bot, profile } = poll;
   const { policies, changes } = pool;
   const { reservations, capacity } = policies;
-  obstacles.length = 0;
-  if (closureOf(pool, bot)) return undefined;
-  if (wanted.task !== undefined) return namedTask(pool, poll, wanted.task);
-
   let action!: "start" | "reserve" | "stop";
   const isDecisive = (lane: Lane): boolean => {
     changes.lanesExamined++;
@@ -118,18 +117,32 @@ export function nextTask(pool: Pool, poll: Poll): Task | undefined {
   const shelves = pool.queues.index.shelvesUnder(profile.pairs, bot.pair);
   for (;;) {
     const mayReserve = !poll.isChoosy && reservations.hasRoom;
-    const lane = bestLane(shelves, capacity.mostCostOn(bot, mayReserve), isDecisive);
+    const lane = bestLane(shelves, capacity.limitOn(bot, mayReserve), isDecisive);
     if (lane && action === "start") return lane.tasks.first;
     if (lane && action === "reserve") reservations.reserve(bot, lane);
     else {
       // The search has passed over what is too large for the room, which is the reason to give.
       const lacksRoom = (each: Lane): boolean =>
         poll.serves(each) && policies.obstacleTo(bot, each) === "busy";
-      if (!mayReserve && bot.used > 0 && bestLane(shelves, capacity.mostCostOn(bot, true), lacksRoom))
+      if (!mayReserve && bot.used > 0 && bestLane(shelves, capacity.limitOn(bot, true), lacksRoom))
         noteObstacle(poll, "busy");
       return undefined;
     }
   }
+}
+
+/** The best task that the poll may be given. */
+export function nextTask(pool: Pool, poll: Poll): Task | undefined {
+  const { bot, obstacles, wanted } = poll;
+  obstacles.length = 0;
+  poll.isOutOfOrder = false;
+  if (closureOf(pool, bot)) return undefined;
+  if (wanted.task !== undefined) return namedTask(pool, poll, wanted.task);
+  let task = firstInOrder(pool, poll);
+  if (task || obstacles.length === 0) return task;
+  for (const policy of pool.policies.with.jumpsTheLine) task ??= policy.jumpsTheLine(poll);
+  poll.isOutOfOrder = task !== undefined;
+  return task;
 }
 
 function addToReply(poll: Poll, task: Task): void {

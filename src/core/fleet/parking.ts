@@ -1,6 +1,8 @@
 // Polls that found nothing wait here, on whichever server their connections are. Changes to the pool note what
 // may have become possible, and `dispatch` follows those notes up.
+import { type Amounts, negated } from "../collections/amounts.ts";
 import { MultiMap } from "../collections/multimap.ts";
+import { SizedList } from "../collections/sized-list.ts";
 import { SortedList } from "../collections/sorted-list.ts";
 import { isPoolWide } from "../policies/policy.ts";
 import type { Pool } from "../pool.ts";
@@ -20,17 +22,21 @@ interface Offer {
 }
 
 const comparePolls = (left: Poll, right: Poll): number =>
-  left.indexedRoom! - right.indexedRoom! || left.arrival - right.arrival;
+  left.indexedRoom! - right.indexedRoom! ||
+  left.profile.versatility - right.profile.versatility ||
+  left.arrival - right.arrival;
 
 export class Parking {
   size = 0;
   /** Polls for which some lane may now have a task. */
   readonly toCheck = new Set<Poll>();
+  /** Newly queued tasks that may be able to start though those before them in their lanes cannot. */
+  readonly offeredAlone = new Set<Task>();
   readonly #pool: Pool;
   readonly #byBot = new MultiMap<string, Poll>();
   readonly #byTask = new MultiMap<string, Poll>();
   /** Polls that could take a task, by each value of their bots, in the order of placement. */
-  readonly #byPair = new Map<string, SortedList<Poll>>();
+  readonly #byPair = new Map<string, SizedList<Poll>>();
   /** Polls that something outside their own bot keeps from a task. */
   readonly #heldBack = new Set<Poll>();
   readonly #offers = new SortedList<Offer>(
@@ -44,7 +50,7 @@ export class Parking {
   }
 
   get isSettled(): boolean {
-    return this.toCheck.size + this.#offered.size === 0;
+    return this.toCheck.size + this.#offered.size + this.offeredAlone.size === 0;
   }
 
   pollsOf(bot: string): ReadonlySet<Poll> {
@@ -126,6 +132,10 @@ export class Parking {
     this.#offered.set(lane, offer);
   }
 
+  offerAlone(task: Task): void {
+    if (this.#byPair.size > 0) this.offeredAlone.add(task);
+  }
+
   /** The best lane on offer, which is then on offer no more. It may have emptied. */
   takeOffer(): Lane | undefined {
     const offer = this.#offers.first;
@@ -137,9 +147,9 @@ export class Parking {
 
   /**
    * Among the polls that could meet all of these needs, some that pass the test. The first in the order of
-   * placement is one of them.
+   * placement is one of them. With a size, those that lack the room for it may be passed over.
    */
-  finalists(allNeeds: Needs[], test: (poll: Poll) => boolean): Poll[] {
+  finalists(allNeeds: Needs[], test: (poll: Poll) => boolean, size?: Amounts): Poll[] {
     const names = allNeeds.find((needs) => needs.names)?.names;
     if (names)
       return names.flatMap((name) =>
@@ -150,14 +160,23 @@ export class Parking {
     return allNeeds
       .map((needs) => needs.rarest(countOf))
       .reduce((fewest, pairs) => (sizeOf(pairs) < sizeOf(fewest) ? pairs : fewest))
-      .flatMap((pair) => this.#byPair.get(pair)?.find(test) ?? []);
+      .flatMap((pair) => this.#byPair.get(pair)?.findWithin(size && (() => negated(size)), test) ?? []);
   }
+
+  /** A poll has room for a size if this is within the negative of that size. */
+  readonly #lackOf = ({ bot }: Poll): Amounts =>
+    negated(this.#pool.policies.capacity.limitOn(bot, false).amounts());
 
   #reindex(poll: Poll): void {
     const { bot, wake, wanted, profile } = poll;
     const isOpen = wake !== undefined && wanted.task === undefined && !closureOf(this.#pool, bot);
-    const room = isOpen ? roomRank(this.#pool, bot.room) : undefined;
-    if (room === poll.indexedRoom) return;
+    const room = isOpen ? roomRank(this.#pool, bot) : undefined;
+    // The index also goes by what is left of each resource, which may have changed though the rank has not.
+    if (
+      room === poll.indexedRoom &&
+      (room === undefined || (bot.capacity === undefined && bot.profile.offers.size === 0))
+    )
+      return;
     if (poll.indexedRoom !== undefined) {
       for (const pair of profile.pairs) {
         const polls = this.#byPair.get(pair)!;
@@ -169,7 +188,7 @@ export class Parking {
     if (room === undefined) return;
     for (const pair of profile.pairs) {
       let polls = this.#byPair.get(pair);
-      if (!polls) this.#byPair.set(pair, (polls = new SortedList(comparePolls)));
+      if (!polls) this.#byPair.set(pair, (polls = new SizedList(comparePolls, this.#lackOf)));
       polls.add(poll);
     }
   }

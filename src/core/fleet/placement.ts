@@ -8,6 +8,7 @@ import { Needs } from "../queues/needs.ts";
 import type { TaskOptions } from "../tasks/task.ts";
 import type { Bot } from "./bot.ts";
 import type { Profile } from "./profile.ts";
+import { Room } from "./room.ts";
 
 /** A bot, with when its poll was parked. One that is not waiting has Infinity. */
 export interface Candidate {
@@ -25,9 +26,25 @@ export function wishesOf({ prefer, caches }: TaskOptions): Needs[] {
   return wishes.map((wish) => new Needs(asPlainData(wish)));
 }
 
-/** Lower is better. */
-export const roomRank = ({ settings }: Pool, room: number): number =>
+const byPlacement = ({ settings }: Pool, room: number): number =>
   settings.placement === "spread" ? -room : room;
+
+/** Lower is better. A bot has no larger a share of its capacity left than of its scarcest resource. */
+export function roomRank(pool: Pool, bot: Bot): number {
+  let { room } = bot;
+  if (bot.resourcesUsed && bot.capacity !== undefined) {
+    for (const [name, used] of bot.resourcesUsed)
+      room = Math.min(room, bot.capacity * (1 - used / (bot.profile.offers.get(name)?.total || used)));
+  }
+  return byPlacement(pool, room);
+}
+
+/** A task that takes resources goes by how many like it the bot has room for. */
+function roomRankFor(pool: Pool, bot: Bot, ask: Ask): number {
+  if (!ask.options.resources) return roomRank(pool, bot);
+  const room = new Room(pool, bot);
+  return byPlacement(pool, room.countOf(room.portionFor(ask, bot)));
+}
 
 /** Compared in order. */
 function rankOf(pool: Pool, ask: Ask, wishes: Needs[], { bot, profile, arrival }: Candidate): number[] {
@@ -35,8 +52,9 @@ function rankOf(pool: Pool, ask: Ask, wishes: Needs[], { bot, profile, arrival }
   const met = wishes.findIndex((wish) => wish.isMetBy(profile.has, bot.name));
   const wish = met < 0 ? wishes.length : met;
   // A task that fits no waiting bot goes to the largest.
-  if (pool.policies.capacity.isOversize(bot, ask)) return [isAway, 1, -bot.room, wish, arrival];
-  return [isAway, 0, wish, roomRank(pool, bot.room), arrival];
+  if (pool.policies.capacity.isOversize(bot, ask))
+    return [isAway, 1, -bot.room, wish, profile.versatility, arrival];
+  return [isAway, 0, wish, roomRankFor(pool, bot, ask), profile.versatility, arrival];
 }
 
 export function bestFirst<T extends Candidate>(pool: Pool, ask: Ask, wishes: Needs[], candidates: T[]): T[] {

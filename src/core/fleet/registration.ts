@@ -1,9 +1,10 @@
 // A bot's record follows its latest poll, and what operators do to it.
-import type { BotRole, Feature } from "../../protocol/index.ts";
+import type { BotRole, Feature, PollRequest } from "../../protocol/index.ts";
 import type { Pool } from "../pool.ts";
 import { botReplaced, noSuchBot } from "../refusals.ts";
 import { loseAttempt, releaseTask } from "../tasks/leases.ts";
 import type { Task } from "../tasks/task.ts";
+import { toUnits } from "../units.ts";
 import { Bot, type BotRecord, type Drain } from "./bot.ts";
 import {
   addBot,
@@ -15,6 +16,7 @@ import {
   setLive,
   subtractBot,
 } from "./liveness.ts";
+import { profileText } from "./profile.ts";
 
 const SESSIONS_REMEMBERED = 8;
 const NO_FEATURES: readonly Feature[] = [];
@@ -33,6 +35,13 @@ export interface Registration {
   version?: string;
   handles?: readonly Feature[];
   adminOnly?: boolean;
+}
+
+export function registrationOf(request: PollRequest): Registration {
+  const { bot, role, unhealthy, session, version, handles, adminOnly } = request;
+  const profile = profileText(request.dimensions, request.onlyFor, request.resources);
+  const capacity = request.capacity === undefined ? undefined : toUnits(request.capacity);
+  return { bot, profile, role, capacity, unhealthy, session, version, handles, adminOnly };
 }
 
 export function botOrRefuse(pool: Pool, name: string): Bot {
@@ -89,6 +98,7 @@ export function register(pool: Pool, said: Registration): Bot {
   if (!bot) {
     bot = new Bot(said.bot, pool.fleet.profileFor(profile));
     bot.number = ++pool.totals.botNumber;
+    bot.firstSeenAt = pool.now;
     bot.session = said.session;
     addBot(pool, bot);
   } else if (bot.profile.text !== profile) changeProfile(pool, bot, profile);
@@ -101,6 +111,7 @@ export function register(pool: Pool, said: Registration): Bot {
 export function restoreBot(pool: Pool, name: string, { profile, ...record }: BotRecord): void {
   const bot = Object.assign(new Bot(name, pool.fleet.profileFor(profile)), record);
   bot.savedSeenAt = bot.lastSeenAt;
+  bot.firstSeenAt ||= pool.totals.createdAt;
   addBot(pool, bot);
   scheduleBot(pool, bot);
   for (const policy of pool.policies.with.statusChanged) policy.statusChanged(bot);

@@ -16,6 +16,7 @@ import type { Pool } from "../pool.ts";
 import { Needs } from "../queues/needs.ts";
 import type { Task } from "../tasks/task.ts";
 import { toAmount, toTime, toTimeOrNull } from "../units.ts";
+import { resourcesOf } from "./resources.ts";
 
 const MOST_TASKS_NAMED = 1000;
 
@@ -45,9 +46,11 @@ export function describeBot(pool: Pool, bot: Bot): BotReply {
     onlyFor: profile.onlyFor,
     capacity: bot.capacity === undefined ? null : toAmount(bot.capacity),
     used: toAmount(bot.used + bot.controlUsed),
+    resources: resourcesOf(bot),
     running: bot.tasks.size,
     tasks: idsOf(pool, bot.tasks),
     controlling: idsOf(pool, bot.controlled),
+    firstSeenAt: toTime(bot.firstSeenAt),
     lastSeenAt: toTime(pool.parking.pollsOf(name).size > 0 ? pool.now : bot.lastSeenAt),
     drain: drain ? { by: drain.by, at: toTime(drain.at), reason: drain.reason ?? null } : null,
     unhealthy: bot.unhealthy ?? null,

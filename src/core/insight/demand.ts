@@ -1,26 +1,64 @@
 // How much work there is that more bots could do, for an autoscaler.
 import type { Backlog, BacklogQuery } from "../../protocol/index.ts";
+import { addTo } from "../collections/amounts.ts";
 import type { Sliced } from "../collections/sliced.ts";
+import type { Bot } from "../fleet/bot.ts";
 import { Profile } from "../fleet/profile.ts";
 import { botOrRefuse } from "../fleet/registration.ts";
 import { couldEverFit } from "../policies/capacity.ts";
 import type { Group } from "../policies/groups.ts";
+import { takenOf } from "../policies/resources.ts";
 import type { Pool } from "../pool.ts";
 import { compareNumbers, type Lane } from "../queues/lane.ts";
+import type { Queue } from "../queues/queue.ts";
 import { toAmount } from "../units.ts";
+import { describeAmounts } from "./resources.ts";
 
-const costOf = (lanes: Lane[]): number => lanes.reduce((sum, { cost, tasks }) => sum + cost * tasks.size, 0);
+/** What some tasks take: on bots like this one, if there is one. */
+class Demand {
+  cost = 0;
+  readonly resources = new Map<string, number>();
+  readonly #bot: Bot | undefined;
+
+  constructor(bot?: Bot) {
+    this.#bot = bot;
+  }
+
+  /** The capacity of as many such bots as it takes to have enough of every resource. */
+  get capacity(): number {
+    const { capacity, profile } = this.#bot ?? {};
+    let most = this.cost;
+    for (const [name, amount] of capacity === undefined ? [] : this.resources)
+      most = Math.max(most, Math.ceil((amount * capacity!) / (profile!.offers.get(name)?.total || Infinity)));
+    return most;
+  }
+
+  addRunning({ used, resourcesUsed }: Queue): void {
+    this.cost += used;
+    if (resourcesUsed) addTo(this.resources, [...resourcesUsed], 1);
+  }
+
+  addQueued({ cost, options: { resources } }: Lane, count: number): void {
+    this.cost += cost * count;
+    for (const [name, amount] of resources ?? [])
+      addTo(this.resources, [[name, takenOf(this.#bot?.profile.offers.get(name), amount)]], count);
+  }
+}
 
 const hasCaps = ({ policies }: Pool): boolean =>
   policies.groups.all.some(({ maxRunning, budget }) => maxRunning !== Infinity || budget !== undefined);
 
-/** The queued cost that no pause or group holds back, if each task ran on a new bot in the groups of `botGroups`. */
-function* startableCost(pool: Pool, lanes: Lane[], botGroups: (lane: Lane) => Group[]): Sliced<number> {
-  if (pool.settings.paused) return 0;
-  if (!hasCaps(pool)) return costOf(lanes);
+/** Adds the queued tasks that no pause or group holds back, if each task ran on a new bot in the groups of `botGroups`. */
+function* addStartable(
+  pool: Pool,
+  demand: Demand,
+  lanes: Lane[],
+  botGroups: (lane: Lane) => Group[],
+): Sliced<void> {
+  if (pool.settings.paused) return;
+  if (!hasCaps(pool)) return lanes.forEach((lane) => demand.addQueued(lane, lane.tasks.size));
   const { groups } = pool.policies;
   const onPaper = new Map(groups.all.map((group) => [group, { ...group }]));
-  let total = 0;
   for (const lane of lanes.sort(compareNumbers)) {
     const { cost } = lane;
     const own = [...groups.ofQueue(lane.queue), ...botGroups(lane)].flatMap(
@@ -38,20 +76,24 @@ function* startableCost(pool: Pool, lanes: Lane[], botGroups: (lane: Lane) => Gr
       group.running += count;
       group.used += count * cost;
     }
-    total += count * cost;
+    demand.addQueued(lane, count);
     yield;
   }
-  return total;
 }
 
 /** For a whole pool, where a new bot is taken to be like the least confined of those that match. */
-export function* poolDemand(pool: Pool): Sliced<number> {
-  const { queues, fleet, policies, settings } = pool;
-  if (!hasCaps(pool)) return toAmount(queues.runningCost + (settings.paused ? 0 : queues.queuedCost));
+export function* poolDemand(pool: Pool): Sliced<Demand> {
+  const { queues, fleet, policies } = pool;
   const { groups } = policies;
-  const lanes = queues.all().flatMap((queue) => [...queue.lanes.values()]);
-  const known = new Map<Lane["queue"], Group[]>();
-  const startable = yield* startableCost(pool, lanes, ({ queue }) => {
+  const demand = new Demand();
+  const lanes: Lane[] = [];
+  for (const [at, queue] of queues.all().entries()) {
+    demand.addRunning(queue);
+    for (const lane of queue.lanes.values()) lanes.push(lane);
+    if (at % 1000 === 999) yield;
+  }
+  const known = new Map<Queue, Group[]>();
+  yield* addStartable(pool, demand, lanes, ({ queue }) => {
     let fewest = known.get(queue);
     if (fewest) return fewest;
     fleet.find(queue.needs, (bot) => {
@@ -61,7 +103,7 @@ export function* poolDemand(pool: Pool): Sliced<number> {
     known.set(queue, (fewest ??= groups.meeting({ has: queue.needs.dimensions }, "")));
     return fewest;
   });
-  return toAmount(queues.runningCost + startable);
+  return demand;
 }
 
 export function* backlog(pool: Pool, query: BacklogQuery): Sliced<Backlog> {
@@ -74,18 +116,17 @@ export function* backlog(pool: Pool, query: BacklogQuery): Sliced<Backlog> {
     bot ? !pool.policies.rulesOut(bot, lane) : !lane.options.runsOnControl;
 
   const lanes: Lane[] = [];
-  let [queued, running, runningCost] = [0, 0, 0];
+  const demand = new Demand(bot);
+  let [queued, running] = [0, 0];
   for (const [at, queue] of pool.queues.all().entries()) {
     if (at % 100 === 99) yield;
     if (!queue.isActive || !queue.needs.areServedBy(profile, name)) continue;
     running += queue.running;
-    runningCost += queue.used;
+    demand.addRunning(queue);
     for (const lane of queue.lanes.values()) if (suits(lane) && lanes.push(lane)) queued += lane.tasks.size;
   }
   const groups = pool.policies.groups.meeting(profile, name);
-  return {
-    queued,
-    running,
-    demand: toAmount(runningCost + (yield* startableCost(pool, lanes, () => groups))),
-  };
+  yield* addStartable(pool, demand, lanes, () => groups);
+  const resources = demand.resources.size > 0 ? describeAmounts(demand.resources) : undefined;
+  return { queued, running, demand: toAmount(demand.capacity), resources };
 }

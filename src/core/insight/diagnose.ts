@@ -90,6 +90,8 @@ export function sentenceFor(
   const bots = found.get(verdict)!;
   if (verdict === "ready")
     return `Nothing holds it back: ${counted(bots.length, "bot")} (${botNames(bots)}) can take it and ${aheadClause(place.ahead)}, so it only waits for a poll; if that lasts, check that the bots are polling.`;
+  const preempting = place.task && pool.policies.preemption.progressOf(place.task);
+  if (preempting) return preempting;
   // The bot that comes nearest to being large enough speaks for the others.
   if (verdict === "too_large") bots.sort((left, right) => (right.capacity ?? 1e15) - (left.capacity ?? 1e15));
   return pool.policies.objector(bots[0]!, ask)!.explain!({ ask, bots, matchingBots, ...place });

@@ -14,19 +14,21 @@ import { toAmount } from "../units.ts";
 import type { Diagnosis } from "./diagnose.ts";
 import { excludedBots } from "./excluded.ts";
 import { blockageOf, explainBlockage, explainQueued } from "./explain.ts";
+import { resourcesOf } from "./resources.ts";
 import { continued } from "./words.ts";
 
 const MOST_CANDIDATES = 100;
 
 /** The task that a draft would make, which the pool knows nothing of. */
 function imagine(pool: Pool, draft: Draft, by: Actor): Task {
-  const { queue, needs, priority, front } = draft;
+  const { queue, needs, priority, front, label } = draft;
   const dependsOn = draft.dependsOn?.map((id) => latestVersion(pool, id as string)!.id);
   const task = Object.assign(new Task(), {
     state: "queued",
     queue,
     needs,
     priority,
+    label,
     ticket: nextTicket(pool),
   });
   const takesFiles = dependsOn?.some((id) => pool.find(id)!.options.outputs) || undefined;
@@ -78,6 +80,7 @@ function candidatesOf(pool: Pool, task: Task, { ask, found }: Diagnosis): DryRun
       bot: bot.name,
       capacity: bot.capacity === undefined ? null : toAmount(bot.capacity),
       used: toAmount(bot.used + bot.controlUsed),
+      resources: resourcesOf(bot),
     }));
 }
 

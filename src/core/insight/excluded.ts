@@ -3,6 +3,7 @@ import type { DryRun, ExclusionReason } from "../../protocol/index.ts";
 import { testOf } from "../../protocol/match.ts";
 import type { Sliced } from "../collections/sliced.ts";
 import type { Bot } from "../fleet/bot.ts";
+import { askedOf } from "../policies/capacity.ts";
 import type { Obstacle } from "../policies/policy.ts";
 import type { Pool } from "../pool.ts";
 import type { Ask } from "../queues/lane.ts";
@@ -66,6 +67,12 @@ function sentenceFor(pool: Pool, bot: Bot, ask: Ask, reason: ExclusionReason): s
   }
   if (objector !== policies.capacity)
     return objector?.explain?.({ ask, bots: [bot], matchingBots: 1, ahead: 0 }) ?? "It has just come free.";
+  const short = policies.capacity.shortOf(bot, ask);
+  if (short && (reason === "too_small" || capacity !== undefined)) {
+    const total = profile.offers.get(short)?.total ?? 0;
+    const left = reason === "too_small" ? "" : `${toAmount(Math.max(total - bot.usedOf(short), 0))} of `;
+    return `It has ${left}${toAmount(total)} ${short}${left && " free"}, and the task takes ${askedOf(ask, short)}.`;
+  }
   if (capacity === undefined) return "It runs one task at a time, and has one.";
   return reason === "too_small"
     ? `Its whole capacity is ${toAmount(capacity)}, and the task costs ${cost}.`

@@ -3,28 +3,15 @@ import { type Explanation, formatTaskId } from "../../protocol/index.ts";
 import type { Sliced } from "../collections/sliced.ts";
 import type { Blockage } from "../policies/policy.ts";
 import type { Pool } from "../pool.ts";
-import { SAMPLES_KEPT } from "../queues/queue.ts";
 import { lastAttempt, queueDeadline, subjectOf, type Task } from "../tasks/task.ts";
-import { HOUR_MS, toSecs } from "../units.ts";
+import { toSecs } from "../units.ts";
 import { diagnose, type Diagnosis, sentenceFor } from "./diagnose.ts";
 import { reportNeeds } from "./needs.ts";
-import { countAhead } from "./position.ts";
+import { countAhead, rivalsOf } from "./position.ts";
+import { estimateWait } from "./wait.ts";
 import { continued, duration, quote } from "./words.ts";
 
 const DEEPEST_CHAIN = 20;
-
-/** From how long recent tasks of the queue waited for each one that was there before them. */
-function estimateWait({ now }: Pool, { reason, ask }: Diagnosis, ahead: number): number | null {
-  if (reason === "ready" && ahead === 0) return 0;
-  if (!["ready", "bots_busy", "group_limit", "reserved"].includes(reason)) return null;
-  let [waitedMs, places] = [0, 0];
-  for (const [, at, , , queuedMs, lengthAtEnqueue] of ask.queue.samples.slice(-SAMPLES_KEPT)) {
-    if (queuedMs === 0 || at <= now - HOUR_MS) continue;
-    waitedMs += queuedMs;
-    places += lengthAtEnqueue + 1;
-  }
-  return places === 0 ? null : toSecs((waitedMs / places) * (ahead + 1));
-}
 
 /** Explains the task as if it were queued, whether or not it is. */
 export function* explainQueued(
@@ -33,7 +20,8 @@ export function* explainQueued(
   ignoresPause: boolean,
 ): Sliced<[Explanation, Diagnosis]> {
   const place = pool.queues.askOf(task);
-  const ahead = task.state === "queued" ? yield* countAhead(pool, place) : 0;
+  const rivals = task.state === "queued" ? yield* rivalsOf(pool, place) : [];
+  const ahead = countAhead(pool, place, rivals);
   const dimensions = yield* reportNeeds(pool.fleet, place.queue.needs);
   const diagnosis = diagnose(pool, pool.queues.askOf(task), ignoresPause);
   const explanation: Explanation = {
@@ -42,9 +30,11 @@ export function* explainQueued(
     matchingBots: diagnosis.matchingBots,
     ahead,
     blockedBy: [],
-    estimatedWaitSecs: estimateWait(pool, diagnosis, ahead),
+    estimatedWaitSecs: null,
     dimensions,
   };
+  if (task.state === "queued")
+    explanation.estimatedWaitSecs = yield* estimateWait(pool, diagnosis, rivals, ahead);
   return [explanation, diagnosis];
 }
 
@@ -93,10 +83,12 @@ export function* explainBlockage(
   return { reason, message, ahead, blockedBy, estimatedWaitSecs };
 }
 
-function notWaitingSentence(task: Task, { matchingBots, message }: Explanation): string {
+function notWaitingSentence(pool: Pool, task: Task, { matchingBots, message }: Explanation): string {
   const { state, notes } = task;
   if (state === "running") {
-    const stopping = notes.canceling ? ", which has been told to stop it" : "";
+    const isPreempted = pool.policies.preemption.stopping.has(task);
+    const preempting = isPreempted ? ", and is being preempted for a more urgent task" : "";
+    const stopping = notes.canceling ? ", which has been told to stop it" : preempting;
     return `It is not waiting: it is running on ${quote(lastAttempt(task)!.bot)}${stopping}.`;
   }
   if (state === "expired" && matchingBots === 0)
@@ -128,7 +120,7 @@ export function* explain(pool: Pool, task: Task, followsChain = true): Sliced<Ex
     return {
       ...queued,
       reason: "not_waiting",
-      message: notWaitingSentence(task, queued),
+      message: notWaitingSentence(pool, task, queued),
       ahead: 0,
       estimatedWaitSecs: null,
     };

@@ -9,7 +9,7 @@ import { priorityOf } from "../queues/queue-number.ts";
 const MOST_RIVALS = 2000;
 
 /** The lanes of its own queue, and of others that one of its bots serves, that may have a task before it. */
-function* rivalsOf(pool: Pool, ask: Ask): Sliced<Lane[]> {
+export function* rivalsOf(pool: Pool, ask: Ask): Sliced<Lane[]> {
   const isFair = pool.settings.order === "fair";
   const mayLead = (lane: Lane): boolean =>
     isFair ? priorityOf(lane.number) <= priorityOf(ask.number) : compareNumbers(lane, ask) < 0;
@@ -66,8 +66,7 @@ function aheadFairly({ policies: { fairShare } }: Pool, ask: Ask, rivals: Lane[]
   return better + own + turns;
 }
 
-export function* countAhead(pool: Pool, ask: Ask): Sliced<number> {
-  const rivals = yield* rivalsOf(pool, ask);
+export function countAhead(pool: Pool, ask: Ask, rivals: Lane[]): number {
   if (pool.settings.order === "fair") return aheadFairly(pool, ask, rivals);
   return rivals.reduce((sum, lane) => sum + countBefore(lane, ask), 0);
 }

@@ -12,6 +12,7 @@ import { coolingOf } from "./bots.ts";
 import { poolDemand } from "./demand.ts";
 import { fleetCapacity, percentilesOf } from "./minutes.ts";
 import { describeQueue, oldestIn, secsSince, strandedLanes } from "./queues.ts";
+import { poolResources } from "./resources.ts";
 
 const DEEPEST = 100;
 
@@ -99,7 +100,8 @@ export function* poolStats(pool: Pool, minutes: Minute[]): Sliced<LeaderStats> {
     },
     queuedSecs: percentilesOf(minutes),
     oldestSecs: secsSince(pool, oldestAt),
-    demand,
+    demand: toAmount(demand.cost),
+    resources: poolResources(pool, demand.resources),
     lostLeases: totals.lostLeases,
     groups,
     queueCount: queues.active,

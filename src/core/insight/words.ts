@@ -1,5 +1,6 @@
 // Small pieces of the sentences that explain a wait.
 import type { Dimensions } from "../../protocol/match.ts";
+import { toAmount } from "../units.ts";
 
 export const quote = (text: string): string => JSON.stringify(text);
 
@@ -13,6 +14,9 @@ export function needText(key: string, value: string): string {
     ? `${key}!=${value.slice(1)}`
     : `${key}${/^[<>]/.test(value) ? "" : "="}${value}`;
 }
+
+/** As the command line takes it: `gpu=1`. */
+export const amountText = (resource: string, units: number): string => `${resource}=${toAmount(units)}`;
 
 /** A sentence, to follow the start of another. */
 export const continued = (sentence: string): string => sentence[0]!.toLowerCase() + sentence.slice(1);

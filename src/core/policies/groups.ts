@@ -20,6 +20,7 @@ export interface Group {
   readonly budget: number | undefined;
   running: number;
   used: number;
+  readonly tasks: Set<Task>;
 }
 
 export const isAtMaxRunning = (group: Group): boolean => group.running >= group.maxRunning;
@@ -53,15 +54,15 @@ export class Groups implements Policy {
       budget: budget === null ? undefined : toUnits(budget),
       running: 0,
       used: 0,
+      tasks: new Set(),
     }));
     this.#hasTaskGroups = this.all.some(({ of }) => of === "tasks");
     this.#ofBots = new WeakMap();
     this.#ofQueues = new WeakMap();
     if (!this.isInUse) return;
     for (const bot of fleet.bots.values())
-      if (bot.tasks.size > 0) add(this.ofBot(bot), bot.tasks.size, bot.used);
-    for (const queue of queues.all())
-      if (queue.running > 0) add(this.ofQueue(queue), queue.running, queue.used);
+      for (const task of bot.tasks)
+        add([...this.ofBot(bot), ...this.ofQueue(queues.get(task.queue)!)], [task], 1);
   }
 
   /** The groups that a bot with these dimensions and this name would be in. */
@@ -115,8 +116,8 @@ export class Groups implements Policy {
 
   counted(task: Task, bot: Bot, change: 1 | -1): void {
     const { queues, parking } = this.#pool;
-    add(this.ofBot(bot), change, costOf(task) * change);
-    if (this.#hasTaskGroups) add(this.ofQueue(queues.get(task.queue)!), change, costOf(task) * change);
+    add(this.ofBot(bot), [task], change);
+    if (this.#hasTaskGroups) add(this.ofQueue(queues.get(task.queue)!), [task], change);
     if (change === -1) parking.relieve();
   }
 
@@ -124,9 +125,9 @@ export class Groups implements Policy {
   statusChanged(bot: Bot): void {
     const before = this.#ofBots.get(bot);
     if (!before || before.profile === bot.profile) return;
-    add(before.groups, -bot.tasks.size, -bot.used);
+    add(before.groups, bot.tasks, -1);
     this.#ofBots.delete(bot);
-    add(this.ofBot(bot), bot.tasks.size, bot.used);
+    add(this.ofBot(bot), bot.tasks, 1);
     this.#pool.parking.relieve();
   }
 
@@ -146,9 +147,13 @@ export class Groups implements Policy {
   }
 }
 
-function add(groups: Group[], running: number, used: number): void {
+function add(groups: Group[], tasks: Iterable<Task>, change: 1 | -1): void {
   for (const group of groups) {
-    group.running += running;
-    group.used += used;
+    for (const task of tasks) {
+      group.running += change;
+      group.used += costOf(task) * change;
+      if (change === 1) group.tasks.add(task);
+      else group.tasks.delete(task);
+    }
   }
 }

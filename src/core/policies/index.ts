@@ -5,6 +5,7 @@ import type { Ask, Lane } from "../queues/lane.ts";
 import { NONE, type Task } from "../tasks/task.ts";
 import { Allowances } from "./allowances.ts";
 import { Avoiding } from "./avoiding.ts";
+import { Backfill } from "./backfill.ts";
 import { Capacity } from "./capacity.ts";
 import { Concurrency } from "./concurrency.ts";
 import { Control } from "./control.ts";
@@ -12,12 +13,15 @@ import { Cooling } from "./cooling.ts";
 import { Delays } from "./delays.ts";
 import { Dependencies } from "./dependencies.ts";
 import { Draining } from "./draining.ts";
+import { Estimates } from "./estimates.ts";
 import { FairShare } from "./fair-share.ts";
 import { Files } from "./files.ts";
 import { Following } from "./following.ts";
 import { Groups } from "./groups.ts";
 import type { Obstacle, Policy } from "./policy.ts";
+import { Preemption } from "./preemption.ts";
 import { Reservations } from "./reservations.ts";
+import { Resources } from "./resources.ts";
 import { Reuse } from "./reuse.ts";
 import { Roles } from "./roles.ts";
 import { Rollbacks } from "./rollbacks.ts";
@@ -28,6 +32,7 @@ import { GUEST_KEY, Trust } from "./trust.ts";
 const HOOKS = [
   "submitted", "blocks", "whyBlocked", "laneKey", "rulesOut", "holdsBack", "barsFrom", "tracked", "starting", "counted",
   "reported", "ended", "erased", "laneOpened", "laneClosed", "botChanged", "statusChanged", "restoreTask",
+  "jumpsTheLine", "queued",
 ] as const;
 
 type WithHooks = { [Hook in (typeof HOOKS)[number]]: (Policy & Required<Pick<Policy, Hook>>)[] };
@@ -38,15 +43,18 @@ export class Policies {
   /** For each method, the policies in use that have it. */
   with!: WithHooks;
   readonly allowances: Allowances;
+  readonly backfill: Backfill;
   readonly capacity: Capacity;
   readonly concurrency: Concurrency;
   readonly control: Control;
   readonly cooling: Cooling;
   readonly dependencies: Dependencies;
+  readonly estimates: Estimates;
   readonly fairShare: FairShare;
   readonly files: Files;
   readonly following: Following;
   readonly groups: Groups;
+  readonly preemption: Preemption;
   readonly reservations: Reservations;
   readonly reuse: Reuse;
   readonly rollbacks: Rollbacks;
@@ -70,8 +78,12 @@ export class Policies {
       new Avoiding(pool),
       (this.groups = new Groups(pool)),
       (this.control = new Control(pool)),
+      (this.preemption = new Preemption(pool)),
+      (this.backfill = new Backfill(pool)),
       (this.reservations = new Reservations(pool)),
       (this.capacity = new Capacity(pool)),
+      new Resources(pool),
+      (this.estimates = new Estimates(pool)),
       (this.fairShare = new FairShare(pool)),
       (this.allowances = new Allowances()),
       (this.following = new Following(pool)),

@@ -2,6 +2,7 @@
 import type { Explanation, Outcome, WaitReason } from "../../protocol/index.ts";
 import type { Table } from "../changes.ts";
 import type { Bot } from "../fleet/bot.ts";
+import type { Poll } from "../fleet/claim.ts";
 import type { Ask, Lane } from "../queues/lane.ts";
 import type { Task } from "../tasks/task.ts";
 
@@ -66,6 +67,8 @@ export interface Policy {
   holdsBack?(bot: Bot, ask: Ask): Obstacle | undefined;
   /** Whether it keeps the bot from this place and all of worse rank, which ends the bot's search. */
   barsFrom?(bot: Bot, ask: Ask): boolean;
+  /** A task that the poll may have out of order, when it can have none in order. */
+  jumpsTheLine?(poll: Poll): Task | undefined;
   /** What the obstacle that it gave for the first of these bots is, and what to do. */
   explain?(found: Case): string;
 
@@ -73,6 +76,8 @@ export interface Policy {
 
   /** A task that has options has been made or loaded, or is about to end. */
   tracked?(task: Task, change: 1 | -1): void;
+  /** The task has taken a place in a lane. */
+  queued?(task: Task): void;
   /** The task, which is still in its lane, is about to start. */
   starting?(task: Task, bot: Bot): void;
   /** An attempt has started or ended, or a load has found it running. */

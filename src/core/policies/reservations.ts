@@ -6,6 +6,7 @@ import { quote } from "../insight/words.ts";
 import type { Pool } from "../pool.ts";
 import { type Ask, compareRanks, isSameLane, type Lane } from "../queues/lane.ts";
 import type { Task } from "../tasks/task.ts";
+import type { Window } from "./backfill.ts";
 import { type Group, isAtMaxRunning, isShortOfBudget } from "./groups.ts";
 import type { Case, Obstacle, Policy } from "./policy.ts";
 
@@ -18,6 +19,8 @@ export interface Reservation {
   bot: Bot;
   holdsBot: boolean;
   groups: Group[];
+  /** What backfill last worked out, until the load changes. */
+  window?: Window;
 }
 
 const outranks = ({ lane }: Reservation, ask: Ask): boolean =>
@@ -38,6 +41,31 @@ export class Reservations implements Policy {
     return this.#byLane.size < MOST_RESERVATIONS;
   }
 
+  get count(): number {
+    return this.#byLane.size;
+  }
+
+  /** False if no reservation keeps any task from the bot. */
+  mayHold(bot: Bot): boolean {
+    return this.#byLane.size > 0 && (this.#ofBudgets.size > 0 || this.#byBot.has(bot));
+  }
+
+  /** Each that keeps the bot, or a budget that the task would use there, for a task of better rank. */
+  allAgainst(bot: Bot, ask: Ask): Reservation[] {
+    const own = this.holdsAgainst(bot, ask);
+    const all = own ? [own] : [];
+    for (const each of this.#ofBudgets) {
+      const isShared = (group: Group): boolean => each.groups.includes(group);
+      if (each !== own && outranks(each, ask) && this.#pool.policies.groups.find(bot, ask, isShared))
+        all.push(each);
+    }
+    return all;
+  }
+
+  botThatReserved(lane: Lane): Bot | undefined {
+    return this.#byLane.get(lane)?.bot;
+  }
+
   holding(bot: Bot): Reservation | undefined {
     return this.#byBot.get(bot);
   }
@@ -56,7 +84,9 @@ export class Reservations implements Policy {
   holdsBack(bot: Bot, ask: Ask): Obstacle | undefined {
     if (this.#byLane.size === 0) return undefined;
     const { control } = this.#pool.policies;
-    const isKept = this.#against(bot, ask) || (control.isNeededBy(bot) && !control.controllerFor(ask));
+    const isKept =
+      (this.#against(bot, ask) && !this.#isLent(bot, ask)) ||
+      (control.isNeededBy(bot) && !control.controllerFor(ask));
     return isKept ? "reserved" : undefined;
   }
 
@@ -82,14 +112,14 @@ export class Reservations implements Policy {
 
   explain({ ask, bots: [bot] }: Case): string {
     const { name, policies } = this.#pool;
-    const direct = this.#against(bot!, ask);
+    const direct = this.#isLent(bot!, ask) ? undefined : this.#against(bot!, ask);
     // Otherwise the bot is free, but each controller with room is being kept.
     const reservation = direct ?? this.#byBot.get(policies.control.controllerFor()!)!;
     const what =
       !direct || (direct.holdsBot && direct.bot === bot)
         ? `Room on the bot ${quote(reservation.bot.name)}`
         : `The budget of the group ${quote(reservation.groups[0]!.name)}`;
-    return `${what} is being kept for ${formatTaskId(name, reservation.lane.tasks.first!.id)}, which ranks higher and does not fit yet: wait until that has started, or give this task a better priority.`;
+    return `${what} is being kept for ${formatTaskId(name, reservation.lane.tasks.first!.id)}, which ranks higher and does not fit yet: wait until that has started, or give this task a better priority.${direct ? policies.backfill.advice(bot!, ask) : ""}`;
   }
 
   starting(task: Task): void {
@@ -105,7 +135,14 @@ export class Reservations implements Policy {
   }
 
   laneRenumbered(lane: Lane): void {
-    if (this.#byLane.has(lane)) this.#pool.parking.relieve();
+    const reservation = this.#byLane.get(lane);
+    if (reservation) this.#ease(reservation);
+  }
+
+  botChanged(bot: Bot): void {
+    if (this.#byLane.size === 0) return;
+    for (const reservation of [this.#byBot.get(bot), ...this.#ofBudgets])
+      if (reservation) reservation.window = undefined;
   }
 
   laneClosed(lane: Lane): void {
@@ -118,6 +155,21 @@ export class Reservations implements Policy {
 
   configured(): void {
     for (const reservation of this.#byLane.values()) this.#drop(reservation);
+  }
+
+  /** Whether one task may have the room all the same. */
+  #isLent(bot: Bot, ask: Ask): boolean {
+    if (!ask.task) return false;
+    const { backfill, capacity, preemption } = this.#pool.policies;
+    if (preemption.isHeldFor(bot, ask)) return true;
+    return capacity.hasRoom(bot, ask) && backfill.admits(bot, ask, ask.task, this.allAgainst(bot, ask));
+  }
+
+  /** Has the polls that it may have held back look again. */
+  #ease({ bot, groups }: Reservation): void {
+    const { parking, rules } = this.#pool;
+    if (groups.length > 0 || rules.controlCost > 0) parking.relieve();
+    parking.botChanged(bot);
   }
 
   #against(bot: Bot, ask: Ask): Reservation | undefined {
@@ -162,8 +214,7 @@ export class Reservations implements Policy {
     this.#byLane.delete(lane);
     if (holdsBot) this.#byBot.delete(bot);
     this.#ofBudgets.delete(reservation);
-    parking.relieve();
-    parking.botChanged(bot);
+    this.#ease(reservation);
     if (lane.tasks.size > 0) parking.offer(lane);
   }
 }

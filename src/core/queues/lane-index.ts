@@ -1,14 +1,16 @@
 // Finds a bot's best lane without holding anything for each pair of bot and queue. A queue's lanes are filed
 // under one value that a bot must have to run them, such as `os: linux`. A bot looks under its own values.
+import type { Amounts } from "../collections/amounts.ts";
+import { SizedList } from "../collections/sized-list.ts";
 import { SortedList } from "../collections/sorted-list.ts";
-import { compareNumbers, compareRanks, type Lane, type Owner } from "./lane.ts";
+import { compareNumbers, compareRanks, type Lane, type Owner, sizeOf } from "./lane.ts";
 import { priorityOf } from "./queue-number.ts";
 
 const costOfLane = (lane: Lane): number => lane.cost;
 
 /** One owner's lanes on one shelf. The other fields are its rank as it was filed. */
 export class Share {
-  readonly lanes = new SortedList<Lane>(compareNumbers, costOfLane);
+  readonly lanes = new SizedList<Lane>(compareNumbers, sizeOf, costOfLane);
   readonly shelf: Shelf;
   readonly owner: Owner;
   load = 0;
@@ -137,12 +139,14 @@ export class LaneIndex {
   }
 }
 
-/** The best-ranked lane on these shelves that passes the test. It may pass over any that cost above `mostCost`. */
-export function bestLane(
-  shelves: Shelf[],
-  mostCost: number,
-  test: (lane: Lane) => boolean,
-): Lane | undefined {
+/** The largest task that a bot could take. Most searches need only its cost. */
+export interface Limit {
+  cost: number;
+  amounts: () => Amounts;
+}
+
+/** The best-ranked lane on these shelves that passes the test. It may pass over any that are above the limit. */
+export function bestLane(shelves: Shelf[], limit: Limit, test: (lane: Lane) => boolean): Lane | undefined {
   let best: Lane | undefined;
   const isNoBetter = (lane: Lane): boolean => best !== undefined && compareRanks(lane, best) >= 0;
   const endsSearch = (lane: Lane): boolean => {
@@ -154,11 +158,11 @@ export function bestLane(
   /** Returns whether the shares behind this one can be left alone. */
   const search = ({ lanes }: Share): boolean => {
     if (isNoBetter(lanes.first!)) return true;
-    lanes.find(endsSearch, mostCost);
+    lanes.findWithin(limit.amounts, endsSearch);
     return false;
   };
   for (const { sole, contest } of shelves) {
-    if (contest) contest.inOrder.find(search, mostCost);
+    if (contest) contest.inOrder.find(search, limit.cost);
     else if (sole!.lanes.size > 0) search(sole!);
   }
   return best;

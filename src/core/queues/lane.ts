@@ -1,5 +1,6 @@
 // A lane is the part of a queue whose tasks no policy can tell apart, so that its first task speaks for all
 // behind it and a claim never scans tasks. Most queues have one.
+import type { Amounts } from "../collections/amounts.ts";
 import { compareText, SortedList } from "../collections/sorted-list.ts";
 import type { Task, TaskOptions } from "../tasks/task.ts";
 import type { Share } from "./lane-index.ts";
@@ -30,7 +31,16 @@ export interface Ask {
   readonly number: number;
   /** Breaks a tie of numbers, which aging can make. */
   readonly ticket: number;
+  /** The task, where the question is about that one and not about its whole lane. */
+  readonly task?: Task;
 }
+
+/** The name that cost has among a task's resources. It comes before every other. */
+export const COST = "";
+
+export const sizeOf = ({ cost, options: { resources = [] } }: Ask): Amounts => [[COST, cost], ...resources];
+
+export const taskOf = (ask: Ask): Task | undefined => ask.task ?? (ask as Lane).tasks?.first;
 
 type Numbered = Pick<Ask, "number" | "ticket">;
 

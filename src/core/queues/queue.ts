@@ -27,6 +27,7 @@ export class Queue {
   running = 0;
   /** The cost that runs. */
   used = 0;
+  resourcesUsed: Map<string, number> | undefined;
   /** Its latest placements, oldest first. Up to twice as many as are shown. */
   samples: Placement[] = [];
   emptiedAt = 0;

@@ -27,6 +27,8 @@ export class Queues {
   readonly #mentions = new Map<string, number>();
   /** Those whose samples have changed. These are only figures, so they are saved a few at a time. */
   readonly #unsaved = new Set<Queue>();
+  /** How many tasks of each priority are queued. */
+  readonly #byPriority = new Int32Array(256);
 
   constructor(pool: Pool) {
     this.#pool = pool;
@@ -42,6 +44,12 @@ export class Queues {
 
   all(): Queue[] {
     return [...this.#byHash.values()];
+  }
+
+  /** Whether a task of this priority or a better one is queued. */
+  hasQueuedFrom(priority: number): boolean {
+    for (let at = priority; at >= 0; at--) if (this.#byPriority[at]! > 0) return true;
+    return false;
   }
 
   /** The queue with these needs, whether or not the pool has it. */
@@ -62,6 +70,7 @@ export class Queues {
       owner: policies.fairShare.ownerOf(task),
       number: queueNumber(this.#pool, task.priority, task.ticket, task.notes.front),
       ticket: task.ticket,
+      task,
     };
   }
 
@@ -74,12 +83,14 @@ export class Queues {
     lane.tasks.add(task);
     this.#count(queue, 1, 0);
     this.queuedCost += lane.cost;
+    this.#byPriority[task.priority]!++;
     if (!known) {
       queue.lanes.set(lane.key, lane);
       this.index.add(lane);
       pool.policies.laneOpened(lane);
     } else if (lane.tasks.first === task) this.#renumber(lane);
     pool.parking.taskQueued(task);
+    for (const policy of pool.policies.with.queued) policy.queued(task);
   }
 
   /** A task that was set aside is in no lane. */
@@ -91,6 +102,7 @@ export class Queues {
     task.lane = undefined;
     this.#count(lane.queue, -1, 0);
     this.queuedCost -= lane.cost;
+    this.#byPriority[task.priority]!--;
     if (lane.tasks.size === 0) {
       lane.queue.lanes.delete(lane.key);
       this.index.remove(lane);

@@ -70,6 +70,10 @@ function optionsOf(task: TaskRequest, secrets: string | undefined): TaskOptions 
   if (task.inputs !== undefined) options.inputs = task.inputs;
   if (task.outputs?.length) options.outputs = task.outputs;
   if (task.caches && Object.keys(task.caches).length > 0) options.caches = task.caches;
+  const resources = task.resources && Object.entries(task.resources).filter(([, amount]) => amount > 0);
+  if (resources?.length) options.resources = resources.map(([name, amount]) => [name, toUnits(amount)]);
+  if (task.expectedSecs !== undefined) options.expectedMs = toMs(task.expectedSecs);
+  if (task.preemptible) options.preemptible = true;
   return Object.keys(options).length > 0 ? options : undefined;
 }
 

@@ -41,8 +41,9 @@ export function lapsesAt(pool: Pool, task: Task, attempt: Attempt): number {
   return isGuarded ? Math.max(lapse, timesOutAt(task, attempt)) : lapse;
 }
 
-function stopFor(pool: Pool, task: Task): Stop | undefined {
+export function stopFor(pool: Pool, task: Task): Stop | undefined {
   if (task.notes.canceling !== undefined) return "canceled";
+  if (task.options.preemptible && pool.policies.preemption.stopping.has(task)) return "preempted";
   return pool.now >= timesOutAt(task, lastAttempt(task)!) ? "timeout" : undefined;
 }
 
@@ -53,18 +54,20 @@ export function heartbeat(pool: Pool, lease: Lease): { stop: Stop | undefined; l
   attempt.isKnownToBot = true;
   if (!attempt.notes.told) attempt.leaseUntil = pool.now + attempt.leaseMs;
   if (stop && !attempt.notes.told) {
-    note(attempt, { told: true });
+    note(attempt, { told: true, preempted: stop === "preempted" || undefined });
     saveTask(pool, task);
   }
   return { stop, leaseMs: attempt.leaseMs };
 }
 
-/** Back to its place with no attempt spent, unless the bot was to stop anyway. */
+/** Back to its place with no attempt spent, unless it was canceled or has timed out. */
 export function releaseTask(pool: Pool, task: Task): void {
-  const { bot, startedAt } = lastAttempt(task)!;
+  const { bot, startedAt, secret } = lastAttempt(task)!;
   const stop = stopFor(pool, task);
-  endAttempt(pool, task, stop);
-  if (stop) return concludeAttempt(pool, task);
+  endAttempt(pool, task, stop === "preempted" ? undefined : stop);
+  if (stop === "preempted")
+    note(task, { preempted: { times: (task.notes.preempted?.times ?? 0) + 1, secret } });
+  else if (stop) return concludeAttempt(pool, task);
   dropReleasedOutput(pool, task);
   task.attempts = task.attempts.slice(0, -1);
   const earlier = task.notes.releasedRuns?.slice(1 - LIMITS.releasedRuns) ?? [];
@@ -85,6 +88,7 @@ export function releaseUndelivered(pool: Pool, lease: Lease): void {
 }
 
 export function loseAttempt(pool: Pool, task: Task, lostAt: number): void {
+  if (stopFor(pool, task) === "preempted") return releaseTask(pool, task);
   const attempt = lastAttempt(task)!;
   endAttempt(pool, task, lostAt >= timesOutAt(task, attempt) ? "timeout" : "bot_lost");
   note(attempt, { unreported: true });
@@ -103,9 +107,14 @@ function outcomeOf(pool: Pool, task: Task, attempt: Attempt, reported: Outcome):
 export function takeReport(pool: Pool, report: Report): Task | undefined {
   const task = pool.find(report.id);
   const attempt = task?.attempts.findLast(({ secret }) => secret === report.secret);
-  if (!task || !attempt) return undefined;
+  if (!task || !attempt) return task?.notes.preempted?.secret === report.secret ? task : undefined;
   if (attempt.endedAt !== undefined && !attempt.notes.unreported) return task;
   if (task.endedAt !== undefined || attempt !== lastAttempt(task)) return undefined;
+
+  // As with a cancel, only work that passed before its bot was told to stop did pass.
+  const isPreempted =
+    task.options.preemptible && task.state === "running" && stopFor(pool, task) === "preempted";
+  if (isPreempted && (attempt.notes.told || report.outcome !== "succeeded")) return release(pool, report);
 
   const outcome = outcomeOf(pool, task, attempt, report.outcome);
   if (attempt.endedAt === undefined) endAttempt(pool, task, outcome);

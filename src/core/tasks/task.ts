@@ -1,5 +1,6 @@
 // A task as the core holds it. Times are milliseconds, and costs thousandths.
 import type { AttemptOutcome, Concurrency, RetryCause, TaskReason, TaskState } from "../../protocol/index.ts";
+import type { Amounts } from "../collections/amounts.ts";
 import type { Lane } from "../queues/lane.ts";
 import { COST_UNIT } from "../units.ts";
 import type { Page } from "./pages.ts";
@@ -38,6 +39,9 @@ export interface TaskOptions {
   waitForBot?: false;
   fallbacks?: Fallback[];
   cost?: number;
+  resources?: Amounts;
+  expectedMs?: number;
+  preemptible?: true;
   kind?: string;
   owner?: string;
   /** `wishes` is a list of dimensions, as JSON. */
@@ -82,7 +86,11 @@ export interface AttemptNotes {
   claimId?: string;
   /** `number` tells the bot from a later one of the same name. */
   controller?: { name: string; number: number; cost: number };
+  /** Its own of the units that its bot names. */
+  units?: [resource: string, units: string[]][];
   timedOut?: true;
+  /** The stop that the bot has been told of is for an urgent task. */
+  preempted?: true;
   /** The bot has been told to stop, so its lease is extended no more. */
   told?: true;
   /** It ended without a word from its bot, which may still report. */
@@ -124,6 +132,8 @@ export interface TaskNotes {
   holder?: string;
   /** By attempt, the offset at which readers find its output, if a released run had the ones before. */
   outputFrom?: Record<number, number>;
+  /** `secret` is that of the last such run, whose bot may report it again. */
+  preempted?: { times: number; secret: string };
   /** Its latest runs that spent no attempt. */
   releasedRuns?: [bot: string, startedAt: number, endedAt: number][];
   cancel?: { by: string; at: number; reason?: string };

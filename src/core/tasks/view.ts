@@ -11,6 +11,8 @@ import {
 } from "../../protocol/index.ts";
 import { nameIn } from "../actor.ts";
 import type { EventRun } from "../changes.ts";
+import { describeAmounts } from "../insight/resources.ts";
+import { unitsOf } from "../policies/resources.ts";
 import type { Pool } from "../pool.ts";
 import { toAmount, toSecs, toTime, toTimeOrNull } from "../units.ts";
 import { labelJson, parseLabel } from "./label.ts";
@@ -51,6 +53,9 @@ export function summaryOf(pool: string, task: Task): TaskSummary {
     retryDelaySecs: toSecs(options.retryDelayMs ?? 0),
     idempotencyKey: options.idempotencyKey ?? null,
     cost: toAmount(costOf(task)),
+    resources: describeAmounts(options.resources),
+    expectedSecs: options.expectedMs === undefined ? null : toSecs(options.expectedMs),
+    preemptible: options.preemptible ?? false,
     kind: options.kind ?? null,
     owner: options.owner ?? null,
     prefer: JSON.parse(options.prefer?.wishes ?? "[]") as Dimensions[],
@@ -66,16 +71,18 @@ export function summaryOf(pool: string, task: Task): TaskSummary {
     createdAt: toTime(task.createdAt),
     queuedAt: toTimeOrNull(task.queuedAt || undefined),
     endedAt: toTimeOrNull(task.endedAt),
-    attempts: task.attempts.map(({ bot, startedAt, endedAt, outcome, notes: { controller } }) => ({
+    attempts: task.attempts.map(({ bot, startedAt, endedAt, outcome, notes: { controller, units } }) => ({
       bot,
       controller: controller?.name ?? null,
       startedAt: toTime(startedAt),
       endedAt: toTimeOrNull(endedAt),
       outcome: outcome ?? null,
+      ...(units && { units: Object.fromEntries(units) }),
     })),
     releasedRuns:
       notes.releasedRuns?.map(([bot, from, to]) => ({ bot, startedAt: toTime(from), endedAt: toTime(to) })) ??
       [],
+    preemptions: notes.preempted?.times ?? 0,
     cancelRequested: notes.canceling !== undefined,
     allowFailure: options.allowFailure ?? false,
     secretNames: options.secrets?.names ?? [],
@@ -146,7 +153,12 @@ function extrasJson(pool: Pool, task: Task, secrets: JsonText | undefined): stri
   const controller = lastAttempt(task)!.notes.controller?.name;
   if (controller === undefined && task.options === NONE) return "";
   const { inputs, outputs, caches } = task.options;
+  const resources = task.options.resources?.map(([name, amount]) => [
+    name,
+    unitsOf(task, name) ?? toAmount(amount),
+  ]);
   const members = JSON.stringify({
+    resources: resources && Object.fromEntries(resources),
     controller,
     dependencies: dependenciesOf(pool, task),
     inputs,

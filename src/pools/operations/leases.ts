@@ -1,6 +1,5 @@
 import { leaseLost } from "../../core/refusals.ts";
 import * as leases from "../../core/tasks/leases.ts";
-import { lastAttempt } from "../../core/tasks/task.ts";
 import { toMs } from "../../core/units.ts";
 import {
   type FinishReply,
@@ -21,7 +20,7 @@ const beating = defineOperation(
       leader.step((pool) => leases.heartbeat(pool, lease));
     const hasNews = (): boolean => {
       const task = leases.leasedTask(leader.pool, lease);
-      return !task || task.notes.canceling !== undefined || lastAttempt(task)!.notes.timedOut === true;
+      return !task || leases.stopFor(leader.pool, task) !== undefined;
     };
     const { stop, leaseMs } = beat();
     if (stop || request.waitMs === 0) return { stop: stop ?? null };

@@ -1,8 +1,8 @@
 // A poll on the server that it came to: into the core's terms, and its answer back into JSON.
 import { randomFillSync } from "node:crypto";
-import { profileText } from "../../core/fleet/profile.ts";
+import { registrationOf } from "../../core/fleet/registration.ts";
 import type { Report } from "../../core/tasks/leases.ts";
-import { toMs, toUnits } from "../../core/units.ts";
+import { toMs } from "../../core/units.ts";
 import {
   type FinishedVerdict,
   type JsonText,
@@ -27,18 +27,8 @@ function newSecret(): string {
 }
 
 function inputOf(request: PollRequest, reports: Report[]): PollOperationInput {
-  const { bot, role, capacity, unhealthy, session, maxTasks, claimId, leave, version, handles, adminOnly } =
-    request;
-  return {
-    bot,
-    profile: profileText(request.dimensions, request.onlyFor),
-    role,
-    capacity: capacity === undefined ? undefined : toUnits(capacity),
-    unhealthy,
-    session,
-    version,
-    handles,
-    adminOnly,
+  const { maxTasks, claimId, leave } = request;
+  return Object.assign(registrationOf(request), {
     maxTasks,
     secret: newSecret(),
     leaseMs: toMs(request.leaseSecs),
@@ -47,7 +37,7 @@ function inputOf(request: PollRequest, reports: Report[]): PollOperationInput {
     task: request.task?.id,
     reports,
     leave,
-  };
+  });
 }
 
 function refuse(verdict: FinishedVerdict): void {

@@ -1,6 +1,7 @@
 // Judges what a poll was given. Where the contract leaves a choice, as of which bot to reserve, the model
 // says "may" and accepts either answer.
-import { fail } from "node:assert";
+import { deepStrictEqual, fail } from "node:assert";
+import { mayLend } from "./backfill.ts";
 import {
   controllersFor,
   costOf,
@@ -13,11 +14,22 @@ import {
   hasOtherBot,
   queuedInOrder,
   shortBudgets,
+  takenOn,
   takesWork,
 } from "./eligibility.ts";
 import { cascade, lose, release, see } from "./life-cycle.ts";
+import { urgentTasks } from "./preemption.ts";
 import { noteDeploy } from "./retry.ts";
-import { attemptOf, type Bot, type Pool, type Registration, stepOf, type Task, type Want } from "./state.ts";
+import {
+  attemptOf,
+  type Bot,
+  type Offers,
+  type Pool,
+  type Registration,
+  stepOf,
+  type Task,
+  type Want,
+} from "./state.ts";
 
 export interface Ask {
   maxTasks: number;
@@ -31,6 +43,7 @@ export interface Grant {
   lease: string;
   attempt: number;
   controller?: string;
+  resources?: Offers;
 }
 
 export function register(pool: Pool, name: string, said: Registration) {
@@ -46,12 +59,12 @@ export function register(pool: Pool, name: string, said: Registration) {
       oldSessions: [],
     });
   const bot = pool.bot(name)!;
-  const { dimensions, capacity, role, onlyFor, unhealthy, session = bot.session } = said;
+  const { dimensions, capacity, resources, role, onlyFor, unhealthy, session = bot.session } = said;
   if (bot.session !== undefined && session !== bot.session) {
     for (const task of pool.heldBy(bot)) lose(pool, task);
     bot.oldSessions.push(bot.session);
   }
-  see(pool, Object.assign(bot, { dimensions, capacity, role, onlyFor, unhealthy, session }));
+  see(pool, Object.assign(bot, { dimensions, capacity, resources, role, onlyFor, unhealthy, session }));
   return bot;
 }
 
@@ -62,7 +75,8 @@ export function forget(pool: Pool, bot: Bot, endAttempt: typeof lose | typeof re
   else pool.bots = pool.bots.filter((other) => other !== bot);
 }
 
-const shapeOf = (task: Task) => JSON.stringify([stepOf(task).dimensions, costOf(task), task.request.runsOn]);
+const shapeOf = (task: Task) =>
+  JSON.stringify([stepOf(task).dimensions, costOf(task), task.request.resources, task.request.runsOn]);
 
 /** No reservation outlives the tasks that it is for, or its bot's service. */
 export function dropStaleWants(pool: Pool) {
@@ -75,6 +89,7 @@ export function dropStaleWants(pool: Pool) {
 function wantOf(pool: Pool, bot: Bot, task: Task): Want | undefined {
   const want = {
     shape: shapeOf(task),
+    task: { ...task },
     bot,
     holdsBot: !hasRoom(pool, bot, task),
     groups: shortBudgets(pool, bot, task),
@@ -112,8 +127,10 @@ export function optionsFor(pool: Pool, bot: Bot, ask: Ask, doubted = new Set<Tas
   const hasController = controllers.length > 0;
   const possible: Want[] = [];
   const certain: Want[] = [];
+  const urgent = urgentTasks(pool);
   for (const task of queuedInOrder(pool)) {
     const mayBeHeld =
+      urgent.length > 0 ||
       doubted.has(task) ||
       mayAllBeHeld(controllers, possible) ||
       possible.some((want) => holdsBack(pool, want, bot, task));
@@ -128,7 +145,9 @@ export function optionsFor(pool: Pool, bot: Bot, ask: Ask, doubted = new Set<Tas
       if (isSure && !hasRival && !task.justQueued) certain.push(want);
       pool.wants.push(want);
     }
-    const isHeld = certain.some((above) => holdsBack(pool, above, bot, task));
+    const isHeld =
+      certain.some((above) => holdsBack(pool, above, bot, task)) &&
+      !possible.some((above) => holdsBack(pool, above, bot, task) && mayLend(pool, above, bot, task));
     if (isOpen && !want && !isHeld && (ask.task ?? task.id) === task.id)
       options.push({ task, isOwed: isSure });
     possible.push(...pool.wants.filter(({ shape }) => shape === shapeOf(task)));
@@ -136,12 +155,28 @@ export function optionsFor(pool: Pool, bot: Bot, ask: Ask, doubted = new Set<Tas
   return options;
 }
 
+/** Fails unless the task got what it takes, and no unit that another has. */
+function checkResources(pool: Pool, bot: Bot, task: Task, { resources = {} }: Grant) {
+  deepStrictEqual(Object.keys(resources), Object.keys(task.request.resources ?? {}));
+  for (const [name, given] of Object.entries(resources)) {
+    const offered = bot.resources![name]!;
+    if (!Array.isArray(offered)) deepStrictEqual(given, takenOn(bot, task, name));
+    else {
+      const held = pool.heldBy(bot).flatMap((other) => attemptOf(other).resources?.[name] ?? []);
+      const own = offered.filter((unit) => (given as string[]).includes(unit) && !held.includes(unit));
+      deepStrictEqual([given, own.length], [own, Math.min(takenOn(bot, task, name), offered.length)]);
+    }
+  }
+}
+
 function start(pool: Pool, bot: Bot, task: Task, { leaseSecs, claimId }: Ask, grant: Grant) {
   const cost = pool.settings.controlCost;
   const controller = controllersFor(pool, bot).find(({ name }) => name === grant.controller);
   if (cost > 0 ? !controller : grant.controller)
     fail(`${task.id} must not be controlled by ${grant.controller}`);
+  checkResources(pool, bot, task, grant);
   task.attempts.push({
+    resources: grant.resources,
     bot,
     lease: grant.lease,
     leaseSecs,

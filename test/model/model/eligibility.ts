@@ -64,10 +64,27 @@ function fits(pool: Pool, limit: number | null | undefined, used: number, cost: 
   return pool.settings.oversize === "runAlone" && used === 0 && limit > 0;
 }
 
+const countOf = (offer: number | string[] = 0) => (Array.isArray(offer) ? offer.length : offer);
+
+/** What a task has of a resource, or would take of it on this bot. Named units are taken whole. */
+export function takenOn(bot: Bot, task: Task, name: string) {
+  if (task.state === "running") return countOf(attemptOf(task).resources?.[name]);
+  const amount = task.request.resources?.[name] ?? 0;
+  return Array.isArray(bot.resources?.[name]) ? Math.ceil(amount) : amount;
+}
+
+function hasResources(pool: Pool, bot: Bot, task: Task, others: Task[]) {
+  return Object.keys(task.request.resources ?? {}).every((name) => {
+    const used = total(others.map((other) => takenOn(bot, other, name)));
+    return fits(pool, countOf(bot.resources?.[name]), used, takenOn(bot, task, name));
+  });
+}
+
 /** Whether the bot could run the task once nothing else ran. */
 export function matches(pool: Pool, bot: Bot, task: Task) {
   return (
     suits(bot, task) &&
+    hasResources(pool, bot, task, []) &&
     fits(pool, bot.capacity, 0, costOn(pool, bot, task)) &&
     groupsOf(pool, bot, task).every((group) => fits(pool, group.budget, 0, costOf(task)))
   );
@@ -84,7 +101,18 @@ export const hasOtherBot = (pool: Pool, task: Task) =>
 
 export function hasRoom(pool: Pool, bot: Bot, task: Task) {
   if (bot.capacity === undefined) return pool.heldBy(bot).length === 0;
-  return fits(pool, bot.capacity, usedOn(pool, bot), costOn(pool, bot, task));
+  return (
+    fits(pool, bot.capacity, usedOn(pool, bot), costOn(pool, bot, task)) &&
+    hasResources(pool, bot, task, pool.heldBy(bot))
+  );
+}
+
+/** As `hasRoom`, if the bot had only these tasks and controlled none. */
+export function hasRoomBeside(pool: Pool, bot: Bot, task: Task, others: Task[]) {
+  if (bot.capacity === undefined) return others.length === 0;
+  return (
+    fits(pool, bot.capacity, total(others.map(costOf)), costOf(task)) && hasResources(pool, bot, task, others)
+  );
 }
 
 export const isFull = (pool: Pool, bot: Bot) =>

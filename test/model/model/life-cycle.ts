@@ -87,6 +87,7 @@ export const timesOutAt = (task: Task) =>
 
 function stopFor(pool: Pool, task: Task) {
   if (task.canceling) return "canceled";
+  if (attemptOf(task).preempting) return "preempted";
   return pool.now >= timesOutAt(task) ? "timeout" : null;
 }
 
@@ -105,6 +106,7 @@ function conclude(pool: Pool, task: Task, outcome: string) {
 }
 
 export function lose(pool: Pool, task: Task, at = pool.now) {
+  if (stopFor(pool, task) === "preempted") return giveBack(pool, task);
   attemptOf(task).unreported = true;
   conclude(pool, task, at >= timesOutAt(task) ? "timeout" : "bot_lost");
 }
@@ -120,9 +122,11 @@ export const leasedTask = (pool: Pool, lease: string) =>
 export function finish(pool: Pool, lease: string, report: Report) {
   const task = pool.tasks.find(({ attempts }) => attempts.some((attempt) => attempt.lease === lease));
   const attempt = task?.attempts.find((other) => other.lease === lease);
-  if (!task || !attempt) return false;
+  if (!task || !attempt) return pool.tasks.some(({ preemptedLease }) => preemptedLease === lease);
   if (attempt.outcome && !attempt.unreported) return true;
   if (isFinal(task) || attempt !== attemptOf(task)) return false;
+  const isPreempted = task.state === "running" && stopFor(pool, task) === "preempted";
+  if (isPreempted && (attempt.toldToStop || report !== "succeeded")) return (release(pool, task), true);
   attempt.unreported = false;
   const bot = pool.bot(attempt.bot.name);
   if (bot) {
@@ -147,9 +151,15 @@ export function heartbeat(pool: Pool, task: Task) {
 }
 
 export function release(pool: Pool, task: Task) {
-  const stop = stopFor(pool, task);
   see(pool, attemptOf(task).bot);
-  if (stop) return conclude(pool, task, stop);
+  giveBack(pool, task);
+}
+
+function giveBack(pool: Pool, task: Task) {
+  const stop = stopFor(pool, task);
+  if (stop === "preempted")
+    Object.assign(task, { preemptions: (task.preemptions ?? 0) + 1, preemptedLease: attemptOf(task).lease });
+  else if (stop) return conclude(pool, task, stop);
   enqueue(pool, task, task.queuedAt! + pool.now - task.attempts.pop()!.startedAt);
 }
 

@@ -1,6 +1,7 @@
 // The model: a pool as plain lists, with no counter and no index. It shares no code with the product.
 
 export type Values = Record<string, string>;
+export type Offers = Record<string, number | string[]>;
 export type Report = "succeeded" | "failed" | "bot_error";
 
 export interface Step {
@@ -21,6 +22,9 @@ export interface Request extends Step {
   idempotencyKey?: string;
   fallbacks?: Step[];
   cost?: number;
+  resources?: Record<string, number>;
+  expectedSecs?: number;
+  preemptible?: boolean;
   owner?: string;
   prefer?: Values[];
   runsOn?: string;
@@ -40,6 +44,9 @@ export interface Attempt {
   leaseUntil: number;
   claimId?: string;
   controller?: { bot: Bot; cost: number };
+  /** What it got of each resource. */
+  resources?: Offers;
+  preempting?: boolean;
   toldToStop?: boolean;
   outcome?: string;
   /** It ended without a word from its bot. */
@@ -72,6 +79,10 @@ export interface Task {
   awaitsKey?: boolean;
   canceling?: string;
   justQueued?: boolean;
+  preemptions?: number;
+  /** The lease of its last run that was preempted. */
+  preemptedLease?: string;
+  wasUrgent?: boolean;
   retryOf?: Task;
   retriedAs?: Task;
   /** Under a superseding key: when the request came that its first version was part of. */
@@ -87,6 +98,7 @@ export interface Task {
 export interface Registration {
   dimensions: Values;
   capacity?: number;
+  resources?: Offers;
   role?: string;
   onlyFor?: string[];
   unhealthy?: string;
@@ -116,6 +128,8 @@ export interface Group {
 /** A bot lacked room or budget for tasks of this shape, so room may be reserved for them. */
 export interface Want {
   shape: string;
+  /** One of them. */
+  task: Task;
   bot: Bot;
   holdsBot: boolean;
   groups: Group[];
@@ -129,6 +143,8 @@ export const DEFAULT_SETTINGS = {
   retentionSecs: 604_800,
   botTimeoutSecs: 120,
   oversize: "wait",
+  backfill: true,
+  preemption: { priorityGap: 10, minRunSecs: 60, maxTimes: 3 },
   controlCost: 0,
   weights: {} as Record<string, number>,
   groups: {} as Record<string, Group | null>,

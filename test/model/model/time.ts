@@ -1,5 +1,6 @@
 // Everything that happens because time passes.
 import { cascade, erase, lose, moveOn, timesOutAt } from "./life-cycle.ts";
+import { ripeAt } from "./preemption.ts";
 import { attemptOf, type Bot, type Pool, stepOf, type Task } from "./state.ts";
 
 interface Deadline {
@@ -18,7 +19,10 @@ function deadlinesOfTask(pool: Pool, task: Task): Deadline[] {
   if (task.state === "blocked") return [{ at: task.readyAt }];
   if (task.state === "running") {
     const at = lapsesAt(pool, task);
-    return [{ at, fire: () => lose(pool, task, at) }];
+    return [
+      { at, fire: () => lose(pool, task, at) },
+      { at: task.request.preemptible ? ripeAt(pool, task) : Infinity },
+    ];
   }
   if (task.state === "queued") {
     const at = task.queuedAt! + stepOf(task).queueTimeoutSecs * 1000;
