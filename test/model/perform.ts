@@ -232,8 +232,16 @@ async function cancelTagged(run: Run, { running }: Of<"cancelTagged">) {
   );
   const tagged = model.tasks.filter((task) => task.request.tags?.pr === "1" && !isFinal(task));
   const waiting = tagged.filter((task) => task.state !== "running");
-  deepStrictEqual(body, { canceled: waiting.length, stillRunning: tagged.length - waiting.length });
-  for (const task of running ? tagged : waiting) life.cancel(model, task, "requested");
+  const canceled = running ? tagged : waiting;
+  const falls = (task: Task): boolean =>
+    canceled.includes(task) ||
+    (task.state === "blocked" && task.request.runIf !== "ended" && task.dependencies.some(falls));
+  const dependents = model.tasks.filter(falls).length - canceled.length;
+  deepStrictEqual(
+    { dependents: 0, ...body },
+    { canceled: waiting.length, stillRunning: tagged.length - waiting.length, dependents },
+  );
+  for (const task of canceled) life.cancel(model, task, "requested");
 }
 
 export async function perform(run: Run, operation: Operation) {

@@ -40,9 +40,19 @@ export function dequeue(pool: Pool, task: Task): void {
 /** A task with `waitForBot: false` stays only if some live bot could run it. */
 function judge(pool: Pool, task: Task): void {
   if (!task.notes.unjudged) return;
-  if (!hasMatchingBot(pool, task.lane!)) return moveOn(pool, task, "no_matching_bot");
+  if (!hasMatchingBot(pool, task.lane!)) return giveUpOnBots(pool, task);
   note(task, { unjudged: undefined });
   saveTask(pool, task);
+}
+
+/** On a fallback, the result that it is to reuse may still be being read. */
+function giveUpOnBots(pool: Pool, task: Task): void {
+  const { reuse } = pool.policies;
+  const mayReuse = task.notes.step !== undefined && task.attempts.length === 0;
+  const source = mayReuse ? reuse.sourceFor(task) : undefined;
+  if (source === undefined) moveOn(pool, task, "no_matching_bot");
+  else if (!reuse.endsWithEarlierResult(task))
+    pool.chores.afterReading.push({ task: source, subject: subjectOf(task), run: () => judge(pool, task) });
 }
 
 /** To its next fallback, or to its end if it has none left. */
