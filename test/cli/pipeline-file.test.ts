@@ -130,9 +130,10 @@ test("a payload keeps its numbers, and a task without a matrix its dollar signs"
   ).toBe('[{"name":"$5 $X","payload":{"n":9007199254740993,"v":3.10,"name":1,"on":true}}]');
 });
 
-test("a file from Windows is the same file", async () => {
+test("line ends and a byte-order mark change nothing", async () => {
   const text = `${FIRST}  - run: |\n      one\n      two\n`;
-  expect(await read(`\uFEFF${text.replaceAll("\n", "\r\n")}`)).toEqual(await read(text));
+  for (const end of ["\r\n", "\r"])
+    expect(await read(`\uFEFF${text.replaceAll("\n", end)}`)).toEqual(await read(text));
 });
 
 test.each([
@@ -180,6 +181,8 @@ test.each([
   ["payload: &a [*a]", "1:14: This alias is inside its anchor"],
   ["run: echo secret: b", "1:6: A key cannot start here"],
   ["tasks:\n\t- run: a", "2:1: YAML is indented with spaces"],
+  ["alias:\u00a0a\nrun: b", "1:1: This should be"],
+  ["dimensions:\n\u00a0\u00a0os: linux", "2:1: This is indented with a no-break space"],
   ["run: a\nrun: b", "2:1: This key is given twice"],
   ["run: a\n---\nrun: b", "2:1: A second document starts here"],
 ])("%j is refused with its place and cause", async (text, message) => {

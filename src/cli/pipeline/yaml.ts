@@ -7,6 +7,7 @@ const ADVICE: Partial<Record<ErrorCode, string>> = {
   MULTIPLE_DOCS: "A second document starts here: a file is one batch",
   BLOCK_AS_IMPLICIT_KEY: `A key cannot start here: check the indentation or, if a value holds ": ", ${QUOTE_IT}`,
   NON_STRING_KEY: `A key must be text: if a value starts with "{" or "[", ${QUOTE_IT}`,
+  MULTILINE_IMPLICIT_KEY: 'This should be "name: value", with a plain space after the colon',
   TAB_AS_INDENT: "YAML is indented with spaces, not tabs",
   DUPLICATE_KEY: "This key is given twice: keep one",
 };
@@ -49,8 +50,11 @@ function settle(value: unknown, setting: Setting): unknown {
   );
 }
 
+/** YAML counts a lone carriage return as a line end, and the parser does not. */
+const withLineFeeds = (text: string): string => text.replace(/\r(?!\n)/g, "\n");
+
 export const parseYaml = (text: string): Document.Parsed =>
-  parseDocument(text, {
+  parseDocument(withLineFeeds(text), {
     schema: "core",
     merge: true,
     stringKeys: true,
@@ -60,7 +64,7 @@ export const parseYaml = (text: string): Document.Parsed =>
 
 /** It never quotes the line, which may hold a secret. */
 export function errorAt(name: string, text: string, offset: number, message: string): Error {
-  const lines = text.slice(0, offset).split("\n");
+  const lines = withLineFeeds(text).slice(0, offset).split("\n");
   const place = `${name}:${lines.length}:${[...lines.at(-1)!].length + 1}`;
   return new Error(`${place}: ${message.replace(/(?<![.?])$/, ".")}`);
 }
@@ -76,7 +80,7 @@ export function readYaml(name: string, text: string): unknown {
 
   const anchors = new Map<string, unknown>();
   visit(document, {
-    Node(_key, node, ancestors) {
+    Node(role, node, ancestors) {
       const refuse = (message: string): Error => errorAt(name, text, node.range![0], message);
       if (isAlias(node)) {
         if (!anchors.has(node.source))
@@ -88,6 +92,8 @@ export function readYaml(name: string, text: string): unknown {
       // `run: ! grep x` would lose its "!", and `arch: !arm64` all of its value.
       if (node.tag && node.tag !== "tag:yaml.org,2002:str")
         throw refuse(`YAML reads "!" as a tag: ${QUOTE_IT}`);
+      if (role === "key" && /\s/.test(text[node.range![0]]!))
+        throw refuse("This is indented with a no-break space: use plain ones");
       if (node.anchor) anchors.set(node.anchor, node);
       if (isScalar(node) && (typeof node.value === "number" || typeof node.value === "boolean"))
         node.value = new Bare(node.source!, node.value);
