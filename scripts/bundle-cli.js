@@ -35,7 +35,7 @@ await bundle(
     plugins: [{ name: "commands", setup: (it) => it.onResolve({ filter: /\.ts$/ }, keepOtherCommandsApart) }],
   },
 );
-await bundle("src/cli/task-files.ts", "dist/cli/task-files.cjs", [
+await bundle("src/cli/tasks/task-files.ts", "dist/cli/task-files.cjs", [
   "json-with-bigint/LICENSE",
   "p-map/license",
   "picomatch/LICENSE",

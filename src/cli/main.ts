@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { exitCodes } from "./exit-codes.ts";
+import { exitCodes } from "./process/exit-codes.ts";
 import { buildProgram } from "./program/index.ts";
 import { dropStrayVariables } from "./program/variables.ts";
-import { printNotice } from "./terminal.ts";
+import { printNotice } from "./printing/terminal.ts";
 
 dropStrayVariables(process.env);
 

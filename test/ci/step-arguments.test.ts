@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { runArguments } from "../../src/cli/ci-step.ts";
+import { runArguments } from "../../src/cli/tasks/ci-step.ts";
 import { BIN } from "../cli/bin.ts";
 import { launch } from "../cli/farm.ts";
 

@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import type { Command } from "commander";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { formatSecs } from "../../src/cli/format.ts";
+import { formatSecs } from "../../src/cli/printing/format.ts";
 import { buildProgram } from "../../src/cli/program/index.ts";
 import { dimension, duration } from "../../src/cli/program/values.ts";
 import { dropStrayVariables } from "../../src/cli/program/variables.ts";
-import { findServer } from "../../src/cli/server-address.ts";
-import { printTable } from "../../src/cli/table.ts";
+import { findServer } from "../../src/cli/connecting/server-address.ts";
+import { printTable } from "../../src/cli/printing/table.ts";
 import { BIN } from "./bin.ts";
 import { launch } from "./farm.ts";
 

@@ -1,7 +1,7 @@
 import type { AuditEntry, AuditQueryInput } from "../../protocol/index.ts";
-import { type ListOptions, printList } from "../listing.ts";
-import { openClient } from "../server-address.ts";
-import { printTable } from "../table.ts";
+import { type ListOptions, printList } from "../printing/listing.ts";
+import { openClient } from "../connecting/server-address.ts";
+import { printTable } from "../printing/table.ts";
 
 function printEntries(entries: AuditEntry[]): void {
   printTable(entries, {

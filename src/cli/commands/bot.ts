@@ -5,14 +5,14 @@ import type { AttemptEnd } from "../../client/attempt.ts";
 import { hasCode } from "../../client/error.ts";
 import type { BotRole, LeasedTask, Offers } from "../../protocol/index.ts";
 import { DEFAULT_POOL } from "../../protocol/limits.ts";
-import { adminTokenCheck } from "../admin-token-check.ts";
-import { describeResult } from "../ending.ts";
-import { exitCodeOfSignal } from "../exit-codes.ts";
-import { formatPairs } from "../format.ts";
+import { adminTokenCheck } from "../connecting/admin-token-check.ts";
+import { describeResult } from "../tasks/ending.ts";
+import { exitCodeOfSignal } from "../process/exit-codes.ts";
+import { formatPairs } from "../printing/format.ts";
 import type { Dimensions } from "../program/values.ts";
-import { openPatientClient } from "../server-address.ts";
-import { onEndSignals } from "../signals.ts";
-import { print, printable } from "../terminal.ts";
+import { openPatientClient } from "../connecting/server-address.ts";
+import { onEndSignals } from "../process/signals.ts";
+import { print, printable } from "../printing/terminal.ts";
 
 export interface BotCommandOptions {
   name?: string;

@@ -2,8 +2,8 @@ import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { DEFAULT_POOL } from "../../protocol/limits.ts";
 import { type Line, readHistory } from "../../simulator/index.ts";
-import { openClient } from "../server-address.ts";
-import { printNotice } from "../terminal.ts";
+import { openClient } from "../connecting/server-address.ts";
+import { printNotice } from "../printing/terminal.ts";
 
 export interface HistoryOptions {
   pool?: string;

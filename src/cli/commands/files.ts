@@ -3,14 +3,14 @@ import type { TaskFile } from "../../protocol/index.ts";
 import { isFile } from "../../tree/entry.ts";
 import { fetchFiles } from "../../tree/fetch-files.ts";
 import { bytesIn } from "../../tree/pack.ts";
-import { plural } from "../format.ts";
-import { printList } from "../listing.ts";
-import { openClient, openPatientClient } from "../server-address.ts";
-import { exitCodeOfSignal } from "../exit-codes.ts";
-import { onEndSignals } from "../signals.ts";
-import { printTable } from "../table.ts";
-import { printNotice } from "../terminal.ts";
-import { formatBytes, withProgress } from "../transfer-progress.ts";
+import { plural } from "../printing/format.ts";
+import { printList } from "../printing/listing.ts";
+import { openClient, openPatientClient } from "../connecting/server-address.ts";
+import { exitCodeOfSignal } from "../process/exit-codes.ts";
+import { onEndSignals } from "../process/signals.ts";
+import { printTable } from "../printing/table.ts";
+import { printNotice } from "../printing/terminal.ts";
+import { formatBytes, withProgress } from "../printing/transfer-progress.ts";
 
 function kindOf({ type, executable, log }: TaskFile): string {
   if (log) return "whole log";

@@ -1,13 +1,13 @@
 import { sleep } from "../../client/retry.ts";
 import type { Bot, BotState } from "../../protocol/index.ts";
 import { joinPair } from "../../protocol/pairs.ts";
-import { formatPairs, formatSpan, plural } from "../format.ts";
-import { forEachNamed, type ListOptions, printList } from "../listing.ts";
+import { formatPairs, formatSpan, plural } from "../printing/format.ts";
+import { forEachNamed, type ListOptions, printList } from "../printing/listing.ts";
 import type { Dimensions } from "../program/values.ts";
-import { openClient } from "../server-address.ts";
-import { StatusLine } from "../status-line.ts";
-import { printFields, printTable } from "../table.ts";
-import { print, printable, printJson, printNotice } from "../terminal.ts";
+import { openClient } from "../connecting/server-address.ts";
+import { StatusLine } from "../printing/status-line.ts";
+import { printFields, printTable } from "../printing/table.ts";
+import { print, printable, printJson, printNotice } from "../printing/terminal.ts";
 
 interface Options {
   pool?: string;

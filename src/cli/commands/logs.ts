@@ -1,7 +1,7 @@
-import { describeEnding } from "../ending.ts";
-import { TaskFollower } from "../follow.ts";
-import { plural } from "../format.ts";
-import { openClient } from "../server-address.ts";
+import { describeEnding } from "../tasks/ending.ts";
+import { TaskFollower } from "../tasks/follow.ts";
+import { plural } from "../printing/format.ts";
+import { openClient } from "../connecting/server-address.ts";
 
 export interface LogsOptions {
   follow?: boolean;

@@ -1,10 +1,10 @@
 import { asWritten, parseJson, stringifyJson } from "../../client/json.ts";
 import type { Pool, PoolPatchInput } from "../../protocol/index.ts";
-import { formatSecs } from "../format.ts";
-import { printList } from "../listing.ts";
-import { openClient } from "../server-address.ts";
-import { printFields, printTable } from "../table.ts";
-import { print, printable, printJson } from "../terminal.ts";
+import { formatSecs } from "../printing/format.ts";
+import { printList } from "../printing/listing.ts";
+import { openClient } from "../connecting/server-address.ts";
+import { printFields, printTable } from "../printing/table.ts";
+import { print, printable, printJson } from "../printing/terminal.ts";
 
 /** JSON if it reads as JSON, and otherwise text. */
 function readValue(text: string): unknown {

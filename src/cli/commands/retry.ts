@@ -2,9 +2,9 @@ import type { MusterClient } from "../../client/client.ts";
 import { hasCode } from "../../client/error.ts";
 import { latestVersion } from "../../client/versions.ts";
 import type { RetryInput, RetryReply } from "../../protocol/index.ts";
-import { exitCodes } from "../exit-codes.ts";
-import { openClient } from "../server-address.ts";
-import { print, printJson, printNotice } from "../terminal.ts";
+import { exitCodes } from "../process/exit-codes.ts";
+import { openClient } from "../connecting/server-address.ts";
+import { print, printJson, printNotice } from "../printing/terminal.ts";
 
 const renewedBy = (replies: RetryReply[]): RetryReply["dependents"] =>
   replies.flatMap((reply) => [reply, ...reply.dependents]);

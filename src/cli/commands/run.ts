@@ -1,10 +1,10 @@
 import type { Resources, TaskInput } from "../../protocol/index.ts";
-import { describeEnding, exitCodeOf } from "../ending.ts";
-import { exitCodeOfSignal, exitCodes } from "../exit-codes.ts";
-import { TaskFollower } from "../follow.ts";
+import { describeEnding, exitCodeOf } from "../tasks/ending.ts";
+import { exitCodeOfSignal, exitCodes } from "../process/exit-codes.ts";
+import { TaskFollower } from "../tasks/follow.ts";
 import type { Dimensions, Pairs } from "../program/values.ts";
-import { onEndSignals } from "../signals.ts";
-import { printNotice } from "../terminal.ts";
+import { onEndSignals } from "../process/signals.ts";
+import { printNotice } from "../printing/terminal.ts";
 
 export interface RunOptions {
   pool?: string;
@@ -39,7 +39,7 @@ export interface RunOptions {
 }
 
 /** Loaded only for a task with files, which keeps the start of any other short. */
-const taskFiles = (): Promise<typeof import("../task-files.ts")> => import("../task-files.ts");
+const taskFiles = (): Promise<typeof import("../tasks/task-files.ts")> => import("../tasks/task-files.ts");
 
 function taskFor(command: string[], options: RunOptions): TaskInput {
   const { pool, priority, cost, kind, owner, maxAttempts, waitForBot, reuse, env, cwd, supersede } = options;

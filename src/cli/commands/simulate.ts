@@ -1,9 +1,9 @@
 import * as simulator from "../../simulator/index.ts";
 import type { Figures, Report, RunFigures } from "../../simulator/index.ts";
-import { formatSecs, plural } from "../format.ts";
-import { readInput } from "../input.ts";
-import { printTable } from "../table.ts";
-import { print, printable, printJson } from "../terminal.ts";
+import { formatSecs, plural } from "../printing/format.ts";
+import { readInput } from "../process/input.ts";
+import { printTable } from "../printing/table.ts";
+import { print, printable, printJson } from "../printing/terminal.ts";
 import { fetchHistory, type HistoryOptions, writeLines } from "./export.ts";
 import { patchFrom } from "./pool.ts";
 

@@ -1,11 +1,11 @@
 import type { MusterClient } from "../../client/client.ts";
 import { hasCode } from "../../client/error.ts";
 import type { BatchReply, SubmitReply, TaskInput } from "../../protocol/index.ts";
-import { plural } from "../format.ts";
+import { plural } from "../printing/format.ts";
 import { expand, type Flags, type Pipeline } from "../pipeline/expand.ts";
 import { placed, readSource } from "../pipeline/source.ts";
-import { openClient } from "../server-address.ts";
-import { print, printable, printJson, printNotice } from "../terminal.ts";
+import { openClient } from "../connecting/server-address.ts";
+import { print, printable, printJson, printNotice } from "../printing/terminal.ts";
 
 export interface SubmitOptions extends Flags {
   idempotencyKey?: string;

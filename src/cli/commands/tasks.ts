@@ -1,12 +1,12 @@
 import { asWritten, stringifyJson } from "../../client/json.ts";
 import type { Explanation, ListTasksInput, TaskSummary } from "../../protocol/index.ts";
-import { describeCancel } from "../ending.ts";
-import { formatPairs, formatSecs, formatSpan, formatState, plural } from "../format.ts";
-import { forEachNamed, type ListOptions, printList } from "../listing.ts";
+import { describeCancel } from "../tasks/ending.ts";
+import { formatPairs, formatSecs, formatSpan, formatState, plural } from "../printing/format.ts";
+import { forEachNamed, type ListOptions, printList } from "../printing/listing.ts";
 import type { Dimensions, Pairs } from "../program/values.ts";
-import { openClient } from "../server-address.ts";
-import { printFields, printTable } from "../table.ts";
-import { print, printable, printJson } from "../terminal.ts";
+import { openClient } from "../connecting/server-address.ts";
+import { printFields, printTable } from "../printing/table.ts";
+import { print, printable, printJson } from "../printing/terminal.ts";
 
 interface Filter {
   pool?: string;

@@ -1,8 +1,8 @@
 import type { Role, Token, TokenLimits } from "../../protocol/index.ts";
-import { forEachNamed, type ListOptions, printList } from "../listing.ts";
-import { openClient } from "../server-address.ts";
-import { printTable } from "../table.ts";
-import { print, printable, printJson, printNotice } from "../terminal.ts";
+import { forEachNamed, type ListOptions, printList } from "../printing/listing.ts";
+import { openClient } from "../connecting/server-address.ts";
+import { printTable } from "../printing/table.ts";
+import { print, printable, printJson, printNotice } from "../printing/terminal.ts";
 
 export interface RightsOptions extends TokenLimits {
   role: Role;

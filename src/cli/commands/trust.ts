@@ -1,9 +1,9 @@
 import type { Trust } from "../../protocol/index.ts";
-import { forEachNamed, type ListOptions, printList } from "../listing.ts";
+import { forEachNamed, type ListOptions, printList } from "../printing/listing.ts";
 import type { Pairs } from "../program/values.ts";
-import { openClient } from "../server-address.ts";
-import { printTable } from "../table.ts";
-import { print, printable, printJson } from "../terminal.ts";
+import { openClient } from "../connecting/server-address.ts";
+import { printTable } from "../printing/table.ts";
+import { print, printable, printJson } from "../printing/terminal.ts";
 import { describeLimits, type RightsOptions } from "./token.ts";
 
 interface TrustOptions extends RightsOptions {

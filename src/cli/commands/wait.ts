@@ -2,15 +2,15 @@ import type { MusterClient } from "../../client/client.ts";
 import { isFinal } from "../../client/output-follow.ts";
 import { allItems } from "../../client/paging.ts";
 import type { Task } from "../../protocol/index.ts";
-import { describeEnding } from "../ending.ts";
-import { exitCodes } from "../exit-codes.ts";
-import { formatSecs, formatState, plural } from "../format.ts";
-import { readInput } from "../input.ts";
+import { describeEnding } from "../tasks/ending.ts";
+import { exitCodes } from "../process/exit-codes.ts";
+import { formatSecs, formatState, plural } from "../printing/format.ts";
+import { readInput } from "../process/input.ts";
 import type { Pairs } from "../program/values.ts";
-import { openPatientClient } from "../server-address.ts";
-import { StatusLine } from "../status-line.ts";
-import { isAllowedFailure, Steps } from "../steps.ts";
-import { print, printable, printJson, printNotice } from "../terminal.ts";
+import { openPatientClient } from "../connecting/server-address.ts";
+import { StatusLine } from "../printing/status-line.ts";
+import { isAllowedFailure, Steps } from "../tasks/steps.ts";
+import { print, printable, printJson, printNotice } from "../printing/terminal.ts";
 
 export interface WaitOptions {
   pool?: string;

@@ -1,7 +1,7 @@
 import type { MusterClient } from "../../client/client.ts";
 import { BadTree } from "../../tree/entry.ts";
 import { listInputs } from "../../tree/list-inputs.ts";
-import { sendInputs } from "../task-files.ts";
+import { sendInputs } from "../tasks/task-files.ts";
 import { faultIn, type Step } from "./expand.ts";
 
 /** Acts once on each list of paths, however many tasks have it. */

@@ -1,6 +1,6 @@
 import { asWritten, parseJson } from "../../client/json.ts";
 import type { Path } from "../../protocol/invalid.ts";
-import { readInput } from "../input.ts";
+import { readInput } from "../process/input.ts";
 
 /** What is wrong with a file, and where. */
 export class Fault extends Error {

@@ -77,7 +77,7 @@ export function declareServerCommands(program: Command): void {
     )
     .action(async (options, command: Command) => {
       if (!options.tlsCert !== !options.tlsKey) command.error("error: give both --tls-cert and --tls-key");
-      await (await import("../serve.ts")).serve(options);
+      await (await import("../commands/serve.ts")).serve(options);
     });
 
   program
@@ -85,11 +85,11 @@ export function declareServerCommands(program: Command): void {
     .description("try the dashboard on a throwaway server with a simulated fleet")
     .option("--port <number>", "the port; 0 takes a free one", wholeNumber(0, 65_535), 0)
     .addHelpText("after", examples("muster demo"))
-    .action(async (options) => (await import("../demo.ts")).demo(options));
+    .action(async (options) => (await import("../commands/demo.ts")).demo(options));
 
   program
     .command("setup")
     .description("install Redis through the system's package manager, if it is missing")
     .addHelpText("after", examples("muster setup && muster serve"))
-    .action(async () => (await import("../setup.ts")).setup());
+    .action(async () => (await import("../commands/setup.ts")).setup());
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { keepOutputFromGitHub, runArguments } from "../ci-step.ts";
+import { keepOutputFromGitHub, runArguments } from "../tasks/ci-step.ts";
 import { examples } from "./values.ts";
 
 const VARIABLES = `

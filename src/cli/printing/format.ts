@@ -1,4 +1,4 @@
-import type { TaskSummary } from "../protocol/index.ts";
+import type { TaskSummary } from "../../protocol/index.ts";
 
 export function formatSecs(secs: number): string {
   const whole = Math.floor(secs);

@@ -1,8 +1,8 @@
-import type { MusterClient } from "../client/client.ts";
-import { connect } from "../client/connect.ts";
-import { hasCode } from "../client/error.ts";
-import type { Whoami } from "../protocol/index.ts";
-import { isLoopback } from "../protocol/loopback.ts";
+import type { MusterClient } from "../../client/client.ts";
+import { connect } from "../../client/connect.ts";
+import { hasCode } from "../../client/error.ts";
+import type { Whoami } from "../../protocol/index.ts";
+import { isLoopback } from "../../protocol/loopback.ts";
 import { readDataDir } from "./data-dir.ts";
 
 const WARNING =

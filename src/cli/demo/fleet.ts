@@ -1,7 +1,7 @@
-import type { MusterClient } from "../client/client.ts";
-import { MusterError } from "../client/error.ts";
-import type { LeasedTask, Outcome, PollInput } from "../protocol/index.ts";
-import type { Script } from "./demo-workload.ts";
+import type { MusterClient } from "../../client/client.ts";
+import { MusterError } from "../../client/error.ts";
+import type { LeasedTask, Outcome, PollInput } from "../../protocol/index.ts";
+import type { Script } from "./workload.ts";
 
 type Machine = Pick<PollInput, "bot" | "dimensions" | "capacity" | "onlyFor" | "unhealthy">;
 

@@ -1,5 +1,5 @@
-import type { MusterClient } from "../client/client.ts";
-import type { Outcome, TaskInput } from "../protocol/index.ts";
+import type { MusterClient } from "../../client/client.ts";
+import type { Outcome, TaskInput } from "../../protocol/index.ts";
 
 /** What a simulated bot acts out: it prints the lines over that time, then reports the outcome. */
 export interface Script {

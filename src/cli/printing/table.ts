@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
 import widthOf from "string-width";
-import { LIMITS } from "../protocol/limits.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { isTerminal, print, printable } from "./terminal.ts";
 
 type Cell = string | number | null | undefined;

@@ -1,4 +1,4 @@
-import { asWritten, stringifyJson } from "../client/json.ts";
+import { asWritten, stringifyJson } from "../../client/json.ts";
 
 /** Characters that move the cursor, start an escape sequence or reorder the text around them. */
 const CONTROLS = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;

@@ -2,12 +2,12 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createSecureContext } from "node:tls";
 import { destination, pino } from "pino";
-import { openStore } from "../files/open-store.ts";
-import { startServer } from "../server/start.ts";
-import { connectRedis } from "../store/connection.ts";
-import { startPrivateRedis } from "../store/private-redis.ts";
-import { type AdminToken, loadAdminToken, publishAddress } from "./data-dir.ts";
-import { print } from "./terminal.ts";
+import { openStore } from "../../files/open-store.ts";
+import { startServer } from "../../server/start.ts";
+import { connectRedis } from "../../store/connection.ts";
+import { startPrivateRedis } from "../../store/private-redis.ts";
+import { type AdminToken, loadAdminToken, publishAddress } from "../connecting/data-dir.ts";
+import { print } from "../printing/terminal.ts";
 
 export interface ServeOptions {
   port: number;

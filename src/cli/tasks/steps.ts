@@ -1,7 +1,7 @@
-import type { MusterClient } from "../client/client.ts";
-import { isFinal } from "../client/output-follow.ts";
-import { latestVersion, taskIfKept } from "../client/versions.ts";
-import type { Task } from "../protocol/index.ts";
+import type { MusterClient } from "../../client/client.ts";
+import { isFinal } from "../../client/output-follow.ts";
+import { latestVersion, taskIfKept } from "../../client/versions.ts";
+import type { Task } from "../../protocol/index.ts";
 
 const CONNECTIONS = 32;
 /** A wait is cut this short, so that a change from queued to running shows too. */

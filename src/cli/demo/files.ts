@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { MusterClient } from "../client/client.ts";
-import { listInputs } from "../tree/list-inputs.ts";
-import { uploadTree } from "../tree/upload.ts";
+import type { MusterClient } from "../../client/client.ts";
+import { listInputs } from "../../tree/list-inputs.ts";
+import { uploadTree } from "../../tree/upload.ts";
 
 const BUILT = {
   "dist/app": "#!/bin/sh\necho 'Built by a simulated bot.'\n",

@@ -1,5 +1,5 @@
 import prettyBytes from "pretty-bytes";
-import type { Transfer } from "../tree/transfer.ts";
+import type { Transfer } from "../../tree/transfer.ts";
 import { StatusLine } from "./status-line.ts";
 import { isTerminal } from "./terminal.ts";
 

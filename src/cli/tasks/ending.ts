@@ -1,5 +1,5 @@
-import type { Task, TaskReason } from "../protocol/index.ts";
-import { formatSecs } from "./format.ts";
+import type { Task, TaskReason } from "../../protocol/index.ts";
+import { formatSecs } from "../printing/format.ts";
 
 /** What `muster bot` reports. Other bots may report anything. */
 interface CommandResult {

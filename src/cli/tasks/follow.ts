@@ -1,11 +1,11 @@
 import { once } from "node:events";
-import type { MusterClient } from "../client/client.ts";
-import { sleep } from "../client/retry.ts";
-import type { Task } from "../protocol/index.ts";
-import { formatSecs } from "./format.ts";
-import { openPatientClient } from "./server-address.ts";
-import { StatusLine } from "./status-line.ts";
-import { printNotice } from "./terminal.ts";
+import type { MusterClient } from "../../client/client.ts";
+import { sleep } from "../../client/retry.ts";
+import type { Task } from "../../protocol/index.ts";
+import { formatSecs } from "../printing/format.ts";
+import { openPatientClient } from "../connecting/server-address.ts";
+import { StatusLine } from "../printing/status-line.ts";
+import { printNotice } from "../printing/terminal.ts";
 
 /** Most tasks start sooner than this, and need no explanation. */
 const FIRST_EXPLAIN_MS = 500;

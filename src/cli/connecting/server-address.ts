@@ -1,9 +1,9 @@
-import type { MusterClient } from "../client/client.ts";
-import { connect, DEFAULT_URL } from "../client/connect.ts";
-import { baseUrl, type ClientOptions } from "../client/connection.ts";
-import { findJobToken } from "../client/job-token.ts";
-import { nodeTransport } from "../client/node-transport.ts";
-import { isLoopback } from "../protocol/loopback.ts";
+import type { MusterClient } from "../../client/client.ts";
+import { connect, DEFAULT_URL } from "../../client/connect.ts";
+import { baseUrl, type ClientOptions } from "../../client/connection.ts";
+import { findJobToken } from "../../client/job-token.ts";
+import { nodeTransport } from "../../client/node-transport.ts";
+import { isLoopback } from "../../protocol/loopback.ts";
 import { findLocalServer } from "./data-dir.ts";
 
 /** The token that this machine's server keeps is for this machine alone. */

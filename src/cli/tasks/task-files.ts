@@ -1,8 +1,8 @@
-import type { MusterClient } from "../client/client.ts";
-import type { Task } from "../protocol/index.ts";
-import { type Entry, isLog } from "../tree/entry.ts";
-import { type InputOptions, uploadInputs } from "../tree/upload-inputs.ts";
-import { withProgress } from "./transfer-progress.ts";
+import type { MusterClient } from "../../client/client.ts";
+import type { Task } from "../../protocol/index.ts";
+import { type Entry, isLog } from "../../tree/entry.ts";
+import { type InputOptions, uploadInputs } from "../../tree/upload-inputs.ts";
+import { withProgress } from "../printing/transfer-progress.ts";
 
 /** Uploads files and folders, showing progress, and returns the hash for a task's `inputs`. */
 export const sendInputs = (paths: string[], options: InputOptions & { quiet?: boolean }): Promise<string> =>
@@ -15,8 +15,8 @@ export async function bringBackOutputs(
   { quiet, signal, tell }: { quiet?: boolean; signal: AbortSignal; tell(text: string): void },
 ): Promise<void> {
   const [{ fetchFiles }, { Globs }] = await Promise.all([
-    import("../tree/fetch-files.ts"),
-    import("../tree/globs.ts"),
+    import("../../tree/fetch-files.ts"),
+    import("../../tree/globs.ts"),
   ]);
   const globs = new Globs(outputs);
   const command = `"muster files ${id} --to DIR"`;

@@ -1,8 +1,8 @@
-import { hasCode } from "../client/error.ts";
-import { allItems } from "../client/paging.ts";
-import type { Page } from "../protocol/index.ts";
-import { LIMITS } from "../protocol/limits.ts";
-import { exitCodes } from "./exit-codes.ts";
+import { hasCode } from "../../client/error.ts";
+import { allItems } from "../../client/paging.ts";
+import type { Page } from "../../protocol/index.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { exitCodes } from "../process/exit-codes.ts";
 import { printJson, printNotice } from "./terminal.ts";
 
 export interface ListOptions {

@@ -1,4 +1,4 @@
-import type { MusterClient } from "../client/client.ts";
+import type { MusterClient } from "../../client/client.ts";
 
 const MINUTE_MS = 60_000;
 
