@@ -190,7 +190,8 @@ scenario("a task whose fallback has no bot does not expire while a result for it
   const { leader, sleep } = stage;
   const source = (await submit(leader, { reuse: true })).body.id;
   const fallbacks = [{ dimensions: { os: "mac" }, waitForBot: false }];
-  const { id } = (await submit(leader, { reuse: true, queueTimeoutSecs: 10, fallbacks })).body;
+  const { id } = (await submit(leader, { reuse: true, waitForBot: true, queueTimeoutSecs: 10, fallbacks }))
+    .body;
   await finish(leader, (await poll(leader)).body.tasks[0]);
   await sleep(11_000);
   expect(await read(leader, id)).toMatchObject({ state: "succeeded", reusedFrom: source });
