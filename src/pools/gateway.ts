@@ -109,7 +109,7 @@ export class Gateway implements PoolSize, RelayOwner {
   /** Takes the lead if nobody has it, or whoever has it is gone. `seen` is from just now. */
   watchOver(seen: Lead): Promise<void> {
     const relay = this.#relay;
-    if (relay && relay.token !== seen.token) relay.end();
+    if (relay && relay.token !== seen.token) relay.endAfterLastAnswers();
     const isLed =
       this.leader ?? this.#search ?? (this.#relay && performance.now() - this.#relay.heardAt < 1000);
     return isLed ? Promise.resolve() : this.#challenge(seen);
@@ -228,7 +228,7 @@ export class Gateway implements PoolSize, RelayOwner {
       try {
         if (isVacant && seen.format !== undefined && !this.leader) await this.#lead(seen);
       } finally {
-        if (isVacant || this.#relay?.token !== seen.token) this.#relay?.end();
+        if (isVacant || this.#relay?.token !== seen.token) this.#relay?.endAfterLastAnswers();
       }
     };
     return (this.#challenging ??= work().finally(() => (this.#challenging = undefined)));
@@ -255,7 +255,7 @@ export class Gateway implements PoolSize, RelayOwner {
     this.leader?.end();
     this.leader = leader;
     this.seen = { ...seen, format: FORMAT, token: leader.token, resting: undefined };
-    this.#relay?.end();
+    this.#relay?.endAfterLastAnswers();
   }
 }
 

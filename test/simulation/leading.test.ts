@@ -181,3 +181,17 @@ scenario("a server whose heap is too small for a pool leaves it to another", asy
   expect((await submit(large)).status).toBe(201);
   expect((await submit(small)).status).toBe(201);
 });
+
+for (const mishap of ["slow", "delayed"] as const)
+  scenario(`a stop fails no request whose answer is ${mishap}`, async (stage) => {
+    const { leader, other, third, afflict, sending } = stage;
+    await Promise.all([submit(other), submit(third)]);
+    const answering = sending(leader, "publish");
+    afflict(leader, "publish", mishap, 1);
+    const answer = submit(other);
+    await answering;
+    await leader.stop();
+    await submit(third);
+    // This one finds that nobody listens, and so the server learns of the stop before that answer comes.
+    expect(await Promise.all([answer, submit(other)])).toMatchObject([{ status: 201 }, { status: 201 }]);
+  });

@@ -109,6 +109,8 @@ export async function resign(leader: Leader, restingNote?: () => Promise<string 
   leader.takeNoMoreRequests();
   for (const until = performance.now() + FINISH_WITHIN_MS; leader.active > 0 && performance.now() < until;)
     await pause(1);
+  // Whoever sees that the lead is free may then count on having been sent every answer.
+  await sessions.sendAnswers();
   const resting = await restingNote?.().catch(() => undefined);
   if (leader.isOpen) leader.step(({ queues }) => queues.saveSamples(1000));
   if (resting !== undefined) leader.writeHeader("resting", resting);

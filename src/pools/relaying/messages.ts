@@ -43,6 +43,7 @@ export class Outbox<Item> {
   readonly #session: string;
   readonly #onSent: (receivers: number | undefined, number: number) => void;
   #items: Item[] | undefined;
+  #published: Promise<void> | undefined;
 
   /** `onSent` gets no count of receivers if Redis failed. */
   constructor(
@@ -65,12 +66,18 @@ export class Outbox<Item> {
     return this.sent + 1;
   }
 
+  /** Resolves once Redis has answered for all that was added. */
+  async flushed(): Promise<void> {
+    this.flush();
+    await this.#published;
+  }
+
   flush(): void {
     if (!this.#items) return;
     const number = ++this.sent;
     const message: Message<Item> = [this.#session, number, this.received, this.#items];
     this.#items = undefined;
-    this.#link.publish(this.#channel, JSON.stringify(message)).then(
+    this.#published = this.#link.publish(this.#channel, JSON.stringify(message)).then(
       (receivers) => this.#onSent(receivers, number),
       () => this.#onSent(undefined, number),
     );

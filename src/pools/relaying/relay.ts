@@ -18,6 +18,9 @@ const IDLE_MS = 60_000;
 /** A leader ends a silent session by itself after about as long as these take. */
 const END_TRIES = 12;
 const END_RETRY_MS = 250;
+/** A number that no leader's message has, and how long one with it may take to come back. */
+const OWN_MARK = 0;
+const MARK_MS = 1000;
 
 let sessions = 0;
 
@@ -43,7 +46,9 @@ export class Relay {
   readonly #outbox: Outbox<ToLeader>;
   readonly #outstanding = new Map<number, Outstanding>();
   readonly #watch = setInterval(() => this.#check(), PING_MS.due / 2).unref();
+  readonly #publishToSelf: (message: string) => Promise<number>;
   #lost: LeadLost | undefined;
+  #isMarked = false;
   #ids = 0;
   /** How many of the outstanding requests are not waiting. */
   #due = 0;
@@ -55,6 +60,7 @@ export class Relay {
     this.token = token;
     this.#session = `${id}.${++sessions}`;
     this.#owner = owner;
+    this.#publishToSelf = (message) => link.publish(keys.channel(id), message);
     this.#outbox = new Outbox(link, keys.channel(token), this.#session, (receivers) => {
       if (receivers === undefined) this.end(true);
       else if (receivers === 0) owner.doubt(this);
@@ -76,7 +82,9 @@ export class Relay {
   receive(text: string): void {
     const [session, number, , items] = JSON.parse(text) as Message<FromLeader>;
     const outbox = this.#outbox;
-    if (session !== this.#session || number <= outbox.received || this.#lost) return;
+    if (session !== this.#session || this.#lost) return;
+    if (number === OWN_MARK) return this.end();
+    if (number <= outbox.received) return;
     if (number > outbox.received + 1) return this.end();
     outbox.received = number;
     this.heardAt = performance.now();
@@ -90,6 +98,18 @@ export class Relay {
   /** Sends at once what is still to go, such as word that a caller has gone. */
   flush(): void {
     this.#outbox.flush();
+  }
+
+  /** The lead has moved on, but the last leader's answers may be on their way. A mark to itself comes behind them. */
+  endAfterLastAnswers(): void {
+    if (this.#due === 0) return this.end();
+    if (this.#isMarked) return;
+    this.#isMarked = true;
+    const mark: Message<FromLeader> = [this.#session, OWN_MARK, 0, []];
+    this.#publishToSelf(JSON.stringify(mark)).then(
+      (receivers) => (receivers === 0 ? this.end() : setTimeout(() => this.end(), MARK_MS).unref()),
+      () => this.end(true),
+    );
   }
 
   end(isStoreDown = false): void {

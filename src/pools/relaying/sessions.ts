@@ -206,6 +206,10 @@ export class Sessions {
     this.#isListening = false;
   }
 
+  async sendAnswers(): Promise<void> {
+    await Promise.all([...this.#sessions.values()].map(({ outbox }) => outbox.flushed()));
+  }
+
   endAll(): void {
     for (const session of this.#sessions.values()) if (!session.isOver) session.endAndSaySo();
   }

@@ -28,7 +28,8 @@ class Event {
 }
 
 /** The servers share some modules' state, so the monotonic clock never goes back from one run to the next. */
-let monotonicBase = 0;
+const BETWEEN_RUNS_MS = 1_000_000;
+let monotonicBase = BETWEEN_RUNS_MS;
 
 const promisesSettled = () => new Promise((resolve) => process.nextTick(resolve));
 
@@ -95,7 +96,7 @@ export class Time {
       // One of these may be what resets a module's state.
       for (const event of [...this.immediates]) event.run();
       await promisesSettled();
-      monotonicBase += Math.ceil(this.now) + 1_000_000;
+      monotonicBase += Math.ceil(this.now) + BETWEEN_RUNS_MS;
       restore();
     }
   }
