@@ -14,6 +14,8 @@ const FEATURES: Features[] = [
   { pipelines: true },
   { policies: true, parking: true },
   { policies: true, pipelines: true, parking: true },
+  { policies: true, sizes: true, parking: true },
+  { policies: true, sizes: true, preemption: true, parking: true },
 ];
 const BETWEEN_OPERATIONS: FaultName[] = ["stop", "crash", "freeze"];
 /** The others may have a poll's task released and given again, which the model would take for two placements. */

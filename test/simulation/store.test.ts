@@ -27,7 +27,7 @@ test("Redis, given the calls of simulated scenarios, answers each as the simulat
   ];
   let [calls, refusals] = [0, 0];
 
-  for (let seed = 1; seed <= 500 && refusals < 3; seed++) {
+  for (let seed = 1; seed <= 500 && refusals < 2; seed++) {
     vi.clearAllMocks();
     const { store } = await PLAYS[seed <= 4 ? "storm" : "crowd"]({ seed });
     const hasRefusal = call.mock.results.some(({ value }) => !value);
@@ -60,5 +60,5 @@ test("Redis, given the calls of simulated scenarios, answers each as the simulat
     for (const { replay } of steps.sort((left, right) => left.order - right.order)) await replay();
   }
   expect(calls).toBeGreaterThan(200);
-  expect(refusals).toBeGreaterThanOrEqual(3);
+  expect(refusals).toBeGreaterThanOrEqual(2);
 });

@@ -11,7 +11,10 @@ import { sampleCommits } from "./reloading.ts";
 import type { Answer } from "./world/routing.ts";
 import { KEYS, POOL, type SetUp, simulate, type World } from "./world/world.ts";
 
-const SCENARIOS = scenarios({ policies: true, pipelines: true, parking: true }, [50, 50]);
+const SCENARIOS = scenarios(
+  { policies: true, pipelines: true, parking: true, sizes: true, preemption: true },
+  [50, 50],
+);
 /** Longer than a request persists. */
 const ANSWERED_WITHIN_MS = 40_000;
 
