@@ -1,4 +1,4 @@
-// npm run bench -- [suite ...] [--chart]
+// npm run bench -- [suite ...] [--chart] [--log PATH]
 // Prints Markdown. BENCH_ROUNDS, BENCH_SECS and BENCH_SCALE change how much is run. It needs Linux.
 import { execFileSync } from "node:child_process";
 import { createRequire } from "node:module";
@@ -16,6 +16,7 @@ import { parked } from "./suites/parked.ts";
 import { relayed } from "./suites/relayed.ts";
 import { shapes } from "./suites/shapes.ts";
 import { takeover } from "./suites/takeover.ts";
+import { simulator } from "./suites/simulator.ts";
 import { throughput } from "./suites/throughput.ts";
 import { wide } from "./suites/wide.ts";
 import { HEADLINE_ROUNDS, printTable, ROUND_SECS, ROUNDS } from "./support/figures.ts";
@@ -34,7 +35,7 @@ const USUAL = {
   commands,
   files,
 };
-const SUITES = { ...USUAL, wide };
+const SUITES = { ...USUAL, wide, simulator };
 
 function printSetting(): void {
   const redis = /v=(\S+)/.exec(execFileSync(findRedisProgram(), ["--version"], { encoding: "utf8" }))![1];
@@ -60,6 +61,7 @@ program
   .name("npm run bench --")
   .addArgument(new Argument("[suite...]").choices(Object.keys(SUITES)).default(Object.keys(USUAL)))
   .option("--chart", "write the throughput chart to docs/throughput.svg")
+  .option("--log <path>", "a job log in the Standard Workload Format, for the simulator to replay")
   .parse();
 
 // Exiting ends the servers that were started, which a signal alone would not.

@@ -18,6 +18,7 @@ import {
   OVERLAPPING,
   PINNED,
   REPEATABLE,
+  RESOURCES,
   type Shape,
 } from "../support/shapes.ts";
 import { startMuster, usingAll } from "../support/systems.ts";
@@ -40,12 +41,16 @@ async function compare(mode: Mode, others: Shape[]): Promise<void> {
   printTable(`Shapes of work: ${mode.name}`, [
     ["Shape", "Tasks a second", ...TARGET_COLUMNS],
     [ONE_QUEUE.name, whole(plain!), "", "", ""],
-    ...rates.map((rate, at) => [others[at]!.name, whole(rate), ...atLeast(rate / plain!, 0.8, percent)]),
+    ...rates.map((rate, at) => [
+      others[at]!.name,
+      whole(rate),
+      ...atLeast(rate / plain!, others[at] === RESOURCES ? 0.7 : 0.8, percent),
+    ]),
   ]);
 }
 
 export async function shapes(): Promise<void> {
-  await compare(SINGLY, [OVERLAPPING, PINNED, FAIR, MANY_OWNERS, GROUPS, REPEATABLE]);
+  await compare(SINGLY, [OVERLAPPING, PINNED, FAIR, MANY_OWNERS, GROUPS, REPEATABLE, RESOURCES]);
   // A pinned bot has one task waiting, so it has no batch to take.
   await compare(BATCHES, [OVERLAPPING, FAIR, MANY_OWNERS, GROUPS, REPEATABLE]);
 }

@@ -95,11 +95,36 @@ function largeFleet(name: string, capacity: number | undefined, costs: number[])
   return [`${whole(tasks)} tasks on ${whole(bots)} bots, ${name}`, ...atMost(cpuSecs, 60, secs)];
 }
 
+/** Bots are mostly part full, of a backlog in which a task that takes little of one resource takes much of another. */
+function manyShapes(shapes: number): string[] {
+  const tasks = sized(50_000);
+  const [, cpuSecs] = timed([
+    {
+      bot: { bot: "linux", capacity: 64, resources: { cpu: 64, memory_gb: 64, disk_gb: 64 } },
+      count: sized(1000),
+    },
+    ...Array.from({ length: tasks }, (_, at) => {
+      const part = Math.round((((at * 7919) % shapes) / shapes) * 20_000);
+      const resources = {
+        cpu: (1000 + part) / 1000,
+        memory_gb: (21_000 - part) / 1000,
+        disk_gb: 1 + (part % 7),
+      };
+      return { atSecs: 0, runSecs: 60 + ((at * 31) % 541), task: { resources } };
+    }),
+  ]);
+  return [whole(shapes), `${whole((cpuSecs / tasks) * 1e6)} µs`];
+}
+
 export async function simulator({ log }: { log?: string }): Promise<void> {
   if (log !== undefined) replayLog(log);
   printTable("The simulator's processor time", [
     ["History", ...TARGET_COLUMNS],
     largeFleet("a task each", undefined, [1]),
     largeFleet("of capacity 8, with costs of 1 to 8", 8, [1, 1, 1, 2, 2, 4, 8]),
+  ]);
+  printTable("Three resources on a full fleet", [
+    ["Distinct shapes", "Processor time a task"],
+    ...[100, 1000, 10_000].map(manyShapes),
   ]);
 }

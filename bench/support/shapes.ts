@@ -42,6 +42,19 @@ export const PINNED: Shape = {
   bots: 10_000,
 };
 
+/** One shape in ten takes a GPU, and one bot in four has some. */
+export const RESOURCES: Shape = {
+  name: "three resources, 1,000 shapes and 10,000 bots",
+  task: (n) => {
+    const shape = scatter(n, 1000);
+    const gpu = shape % 10 === 3 ? ',"gpu":1' : "";
+    return `${LINUX},"resources":{"cpu":${1 + (shape % 20)},"memory_gb":${1 + Math.floor(shape / 20)}${gpu}}`;
+  },
+  bot: (n) =>
+    `${LINUX},"capacity":32,"resources":{"cpu":32,"memory_gb":64${n % 4 === 0 ? ',"gpu":["0","1"]' : ""}}`,
+  bots: 10_000,
+};
+
 const fairAmong = (owners: number): Shape => ({
   name: `${owners.toLocaleString("en")} owners in a fair pool`,
   settings: { order: "fair" },

@@ -39,6 +39,9 @@ const countColumns = <Key extends string>(
 export function statsText(pools: PoolStats[]): string {
   const groups = pools.flatMap(({ pool, groups }) => groups.map((group) => ({ pool, ...group })));
   const queues = pools.flatMap(({ pool, queues }) => queues.map((queue) => ({ pool, ...queue })));
+  const resources = pools.flatMap(({ pool, resources }) =>
+    Object.entries(resources).map(([name, amounts]) => ({ pool, name, ...amounts })),
+  );
   const tables = [
     table(pools, {
       POOL: ({ pool, paused }) => (paused ? `${pool} (paused)` : pool),
@@ -58,6 +61,14 @@ export function statsText(pools: PoolStats[]): string {
       USED: ({ capacity }) => capacity.used,
       DEMAND: ({ demand }) => demand,
     }),
+    resources.length > 0 &&
+      table(resources, {
+        POOL: ({ pool }) => pool,
+        RESOURCE: ({ name }) => name,
+        TOTAL: ({ total }) => total,
+        USED: ({ used }) => used,
+        DEMAND: ({ demand }) => demand,
+      }),
     groups.length > 0 &&
       table(groups, {
         POOL: (group) => group.pool,

@@ -56,7 +56,11 @@ export class Bots {
   join(planned: PlannedBot): void {
     const { registration } = planned;
     const maxTasks = registration.capacity === undefined ? 1 : LIMITS.pollTasks;
-    const input = { ...registration, maxTasks, secret: "", leaseMs: LEASE_MS, reports: [], leave: false };
+    // A spread would give each bot's input a shape of its own, which makes every poll slow.
+    const input = Object.assign(
+      { maxTasks, secret: "", leaseMs: LEASE_MS, reports: [], leave: false },
+      registration,
+    );
     const worker: Worker = { input, poll: undefined, isDue: false, hasLeft: false };
     this.#workers.set(planned, worker);
     register(this.#pool, input);

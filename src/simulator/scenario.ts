@@ -47,12 +47,16 @@ export interface Scenario {
   notes: string[];
 }
 
+const IGNORED = ["idempotencyKey", "abandonSecs", "secrets", "inputs", "outputs", "caches"] as const;
+
 /** Each line is a run that took place, whatever it needed or left behind. Dependencies are resolved here. */
-// prettier-ignore
-const IGNORED: Partial<TaskRequest> = {
-  payload: "null", reuse: false, idempotencyKey: undefined, abandonSecs: undefined, dependsOn: [],
-  secrets: undefined, inputs: undefined, outputs: undefined, caches: undefined,
-};
+function strip(task: TaskRequest): TaskRequest {
+  task.payload = "null";
+  task.reuse = false;
+  task.dependsOn = [];
+  for (const field of IGNORED) if (task[field] !== undefined) task[field] = undefined;
+  return task;
+}
 
 export const refusal = (detail: string): Problem => new Problem("invalid_request", detail);
 
@@ -133,7 +137,7 @@ class Reader {
       throw refusal(`Line ${line}: the tasks of the batch ${show(batch)} must have the same atSecs.`);
     this.#batch = batch;
     const { dependsOn, alias } = task;
-    const [draft] = draftsOf(DEFAULT_POOL, [Object.assign(task, IGNORED)]);
+    const [draft] = draftsOf(DEFAULT_POOL, [strip(task)]);
     const planned: PlannedTask = { line, atMs, runMs: toMs(runSecs), draft: draft!, joinsBatch, recorded };
     if (alias !== undefined) this.#aliases.set(normalizeName(alias), tasks.length);
     if (dependsOn.length > 0) this.#unresolved.push([planned, dependsOn]);

@@ -22,7 +22,9 @@ test("every command's help has examples", () => {
 });
 
 test("the docs name every flag", () => {
-  const docs = ["cli", "bots", "production"].map((page) => readFileSync(`docs/${page}.md`, "utf8")).join();
+  const docs = ["cli", "bots", "production", "simulator"]
+    .map((page) => readFileSync(`docs/${page}.md`, "utf8"))
+    .join();
   const flags = commands.flatMap((command) => command.options.map((option) => option.long!));
   expect(flags.filter((flag) => !new RegExp(`${flag}(?![\\w-])`).test(docs))).toEqual([]);
 });

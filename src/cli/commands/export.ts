@@ -1,17 +1,24 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { DEFAULT_POOL } from "../../protocol/limits.ts";
+import { momentParam } from "../../protocol/moment.ts";
+import { parse } from "../../protocol/parse.ts";
 import { type Line, readHistory } from "../../simulator/index.ts";
 import { openClient } from "../connecting/server-address.ts";
 import { printNotice } from "../printing/terminal.ts";
 
 export interface HistoryOptions {
   pool?: string;
-  since?: number;
+  since?: string;
 }
 
-export const fetchHistory = ({ pool, since }: HistoryOptions): Promise<Line[]> =>
-  readHistory(openClient(), { pool, sinceSecs: since });
+export function fetchHistory({ pool, since }: HistoryOptions): Promise<Line[]> {
+  const from = parse(momentParam, since, "--since");
+  return readHistory(openClient(), {
+    pool,
+    sinceSecs: from === undefined ? undefined : (Date.now() - from) / 1000,
+  });
+}
 
 function* inChunks(lines: object[]): Generator<string> {
   for (let at = 0; at < lines.length; at += 1000)

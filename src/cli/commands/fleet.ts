@@ -55,6 +55,9 @@ function printBot(bot: Bot): void {
     "latest outcomes": bot.recentOutcomes.join(" "),
     role: bot.role,
     load: loadOf(bot),
+    resources: Object.entries(bot.resources)
+      .map(([name, { used, total }]) => `${name}=${used}/${total}`)
+      .join(" "),
     tasks: bot.tasks.join(" "),
     controlling: bot.controlling.join(" "),
     "reserved for": bot.reservedFor,

@@ -35,7 +35,9 @@ async function showTask(id: string, json?: boolean): Promise<void> {
     state: formatState(task),
     needs: formatPairs(task.dimensions),
     tags: formatPairs(task.tags),
+    resources: formatPairs(task.resources),
     priority: task.priority,
+    preempted: task.preemptions > 0 ? plural(task.preemptions, "time") : null,
     queue: task.queue,
     owner: task.owner,
     "submitted by": task.submittedBy,
@@ -99,11 +101,19 @@ function printExplanation(why: Explanation & { candidates?: { bot: string }[] })
 
 export async function explain(
   id: string | undefined,
-  options: { pool?: string; dimension?: Dimensions; cost?: number; json?: boolean },
+  options: {
+    pool?: string;
+    dimension?: Dimensions;
+    cost?: number;
+    resource?: Record<string, number>;
+    json?: boolean;
+  },
 ): Promise<void> {
-  const { pool, dimension: dimensions, cost, json } = options;
+  const { pool, dimension: dimensions, cost, resource: resources, json } = options;
   const client = openClient();
-  const why = await (id === undefined ? client.dryRun({ pool, dimensions, cost }) : client.explainTask(id));
+  const why = await (id === undefined
+    ? client.dryRun({ pool, dimensions, cost, resources })
+    : client.explainTask(id));
   if (json) printJson(why);
   else printExplanation(why);
 }

@@ -13,7 +13,7 @@ export function formatSecs(secs: number): string {
 export const formatSpan = (start: string, end?: string | null): string =>
   formatSecs(((end ? Date.parse(end) : Date.now()) - Date.parse(start)) / 1000);
 
-export const formatPairs = (pairs: Record<string, string | string[]>): string =>
+export const formatPairs = (pairs: Record<string, string | number | string[]>): string =>
   Object.entries(pairs)
     .map(([key, values]) => `${key}=${values}`)
     .join(" ");

@@ -1,8 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { sinceOption } from "./moments.ts";
 import { duration, examples, jsonOption, poolOption } from "./values.ts";
-
-const sinceOption = (): Option =>
-  new Option("--since <time>", "how far back to go (default: all that is kept)").argParser(duration);
 
 function botCount(text: string): number {
   if (/^\s*[+-]?\d{1,6}\s*$/.test(text)) return Number(text);

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import type { TaskState } from "../../protocol/index.ts";
 import { sinceOption, untilOption } from "./moments.ts";
+import { resourceOption } from "./resources.ts";
 import {
   dimensionOption,
   examples,
@@ -48,6 +49,7 @@ export function declareTaskCommands(program: Command): void {
     .argument("[id]", "the task; leave it out for a dry run")
     .addOption(dimensionOption())
     .option("--cost <number>", "the cost for a dry run", positiveNumber)
+    .addOption(resourceOption())
     .addOption(poolOption("the pool for a dry run"))
     .addOption(jsonOption())
     .addHelpText(
@@ -55,7 +57,7 @@ export function declareTaskCommands(program: Command): void {
       examples("muster explain default-0001a2b3c4d5e", "muster explain -d os=macos -d 'cores>=8'"),
     )
     .action(async (id, options, command: Command) => {
-      if (id && (options.dimension || options.cost))
+      if (id && (options.dimension || options.cost || options.resource))
         command.error("error: give a task id or needs, not both");
       await (await body()).explain(id, options);
     });

@@ -105,7 +105,9 @@ function firstInOrder(pool: Pool, poll: Poll): Task | undefined {
   const isDecisive = (lane: Lane): boolean => {
     changes.lanesExamined++;
     pool.work += 0.02;
-    if (!poll.serves(lane)) return false;
+    // In a full fleet, the first lanes are those that other bots are being kept for.
+    const isOthers = poll.obstacles.includes("busy") && (reservations.botThatReserved(lane) ?? bot) !== bot;
+    if ((isOthers && !capacity.hasRoom(bot, lane)) || !poll.serves(lane)) return false;
     const obstacle = policies.obstacleTo(bot, lane);
     if (obstacle) noteObstacle(poll, obstacle);
     if (!obstacle) action = "start";

@@ -37,6 +37,8 @@ export class Parking {
   readonly #byTask = new MultiMap<string, Poll>();
   /** Polls that could take a task, by each value of their bots, in the order of placement. */
   readonly #byPair = new Map<string, SizedList<Poll>>();
+  /** Those whose place there is to be put right before the next search. Most are answered before then. */
+  readonly #misplaced = new Set<Poll>();
   /** Polls that something outside their own bot keeps from a task. */
   readonly #heldBack = new Set<Poll>();
   readonly #offers = new SortedList<Offer>(
@@ -77,6 +79,7 @@ export class Parking {
     if (wanted.task !== undefined) this.#byTask.remove(wanted.task, poll);
     this.toCheck.delete(poll);
     this.#heldBack.delete(poll);
+    this.#misplaced.delete(poll);
     this.#reindex(poll);
     bot.lastSeenAt = this.#pool.now;
     wake();
@@ -104,7 +107,7 @@ export class Parking {
   botChanged(bot: Bot): void {
     if (this.size === 0) return;
     for (const poll of this.pollsOf(bot.name)) {
-      this.#reindex(poll);
+      this.#misplaced.add(poll);
       this.toCheck.add(poll);
     }
   }
@@ -133,7 +136,7 @@ export class Parking {
   }
 
   offerAlone(task: Task): void {
-    if (this.#byPair.size > 0) this.offeredAlone.add(task);
+    if (this.size > 0) this.offeredAlone.add(task);
   }
 
   /** The best lane on offer, which is then on offer no more. It may have emptied. */
@@ -150,6 +153,10 @@ export class Parking {
    * placement is one of them. With a size, those that lack the room for it may be passed over.
    */
   finalists(allNeeds: Needs[], test: (poll: Poll) => boolean, size?: Amounts): Poll[] {
+    if (this.#misplaced.size > 0) {
+      for (const poll of this.#misplaced) this.#reindex(poll);
+      this.#misplaced.clear();
+    }
     const names = allNeeds.find((needs) => needs.names)?.names;
     if (names)
       return names.flatMap((name) =>

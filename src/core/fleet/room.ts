@@ -85,6 +85,19 @@ export class Room {
     this.take(portion, -1);
   }
 
+  /** The part of a portion that is not in any group. */
+  onBotAlone(portion: Portion): Portion {
+    return portion.slice(0, this.#free.length - 2 * this.#groups.length);
+  }
+
+  takeInGroups(loads: ReadonlyMap<Group, Pick<Group, "used" | "running">>): void {
+    const inGroups = this.#groups.flatMap((group) => [
+      loads.get(group)?.used ?? 0,
+      loads.get(group)?.running ?? 0,
+    ]);
+    this.take([...this.onBotAlone(this.#free).fill(0), ...inGroups]);
+  }
+
   #addLimit(limit: number, used: number): void {
     this.#limits.push(limit);
     this.#free.push(limit - used);

@@ -61,8 +61,7 @@ export class Groups implements Policy {
     this.#ofQueues = new WeakMap();
     if (!this.isInUse) return;
     for (const bot of fleet.bots.values())
-      for (const task of bot.tasks)
-        add([...this.ofBot(bot), ...this.ofQueue(queues.get(task.queue)!)], [task], 1);
+      for (const task of bot.tasks) add(this.of(bot, { queue: queues.get(task.queue)! }), [task], 1);
   }
 
   /** The groups that a bot with these dimensions and this name would be in. */
@@ -90,6 +89,11 @@ export class Groups implements Policy {
       this.#ofQueues.set(queue, groups);
     }
     return groups;
+  }
+
+  /** The groups that such a task would count in on this bot. */
+  of(bot: Bot, { queue }: Pick<Ask, "queue">): Group[] {
+    return this.isInUse ? [...this.ofBot(bot), ...this.ofQueue(queue)] : NO_GROUPS;
   }
 
   /** The first group that this task on this bot would count in and for which the test holds. */

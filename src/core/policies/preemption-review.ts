@@ -14,7 +14,7 @@ import { type Choice, compareChoices } from "./victims.ts";
 /** How far into a lane it looks, and how many bots it compares for one task. */
 const MOST_TASKS = 10_000;
 const MOST_COMPARED = 50;
-/** What it costs to work out a bot's room, in looks. */
+/** What each task adds to the cost of working out a bot's room, in looks. */
 const ROOM_LOOKS = 10;
 
 /** Urgent tasks of one lane and one priority, in order. */
@@ -52,7 +52,9 @@ export class Review {
     const ask = this.#pool.queues.askOf(task);
     if (!this.#couldStart(bot, ask)) return false;
     const room = this.#comingRoom(bot, ask);
-    return room.fits(room.portionFor(ask, bot));
+    const portion = room.portionFor(ask, bot);
+    room.giveBack(portion);
+    return room.fits(portion);
   }
 
   *#urgentLines(): Sliced<Line[]> {
@@ -129,7 +131,7 @@ export class Review {
     };
     const holdOf = (bot: Bot, { tasks }: Choice): Hold => {
       const isFull = (group: Group): boolean => isAtMaxRunning(group) || isShortOfBudget(group, ask.cost);
-      return { task, bot, victims: tasks, groups: this.#groupsOf(bot, ask).filter(isFull) };
+      return { task, bot, victims: tasks, groups: this.#pool.policies.groups.of(bot, ask).filter(isFull) };
     };
     for (const bot of emptying) {
       const choice = choiceOn(bot);
@@ -163,23 +165,17 @@ export class Review {
     return policies.with.holdsBack.every((policy) => ofRoom.includes(policy) || !policy.holdsBack(bot, ask));
   }
 
-  #groupsOf(bot: Bot, { queue }: Ask): Group[] {
-    const { groups } = this.#pool.policies;
-    return [...groups.ofBot(bot), ...groups.ofQueue(queue)];
-  }
-
-  /** The room that a bot will have for a task, once what is stopping has gone and other holds are filled. */
+  /** The room that a bot will have, once what is stopping has gone and every hold is filled. */
   #comingRoom(bot: Bot, ask: Ask): Room {
-    const { stopping, holds, holdsByBot } = this.#preemption;
-    const groups = this.#groupsOf(bot, ask);
-    const room = new Room(this.#pool, bot, groups);
-    this.looks += ROOM_LOOKS + bot.tasks.size + (groups.length > 0 ? stopping.size + holds.size : 0);
-    for (const task of bot.tasks)
-      if (stopping.has(task) || task.notes.canceling !== undefined) room.giveBack(room.portionOf(task));
-    for (const [task, other] of groups.length > 0 ? stopping : [])
-      if (other !== bot) room.giveBack(room.portionOf(task));
-    for (const hold of groups.length > 0 ? holds.values() : holdsByBot.of(bot))
-      if (hold.task !== ask.task) room.take(room.portionFor(hold.task.lane!, hold.bot));
+    const { stopping, holdsByBot, comingIn } = this.#preemption;
+    const room = new Room(this.#pool, bot, this.#pool.policies.groups.of(bot, ask));
+    this.looks += ROOM_LOOKS * (1 + bot.tasks.size);
+    for (const task of bot.tasks) {
+      if (stopping.has(task)) room.giveBack(room.onBotAlone(room.portionOf(task)));
+      else if (task.notes.canceling !== undefined) room.giveBack(room.portionOf(task));
+    }
+    for (const { task } of holdsByBot.of(bot)) room.take(room.onBotAlone(room.portionFor(task.lane!, bot)));
+    room.takeInGroups(comingIn);
     return room;
   }
 }

@@ -2,7 +2,7 @@
 // that one. Only priority counts, and a task that was preempted preempts nothing, so there can be no loop. Nothing is
 // stored until a bot has been told to stop: a new leader decides the rest again.
 import { formatTaskId } from "../../protocol/index.ts";
-import { MultiMap } from "../collections/multimap.ts";
+import { entryOf, MultiMap } from "../collections/multimap.ts";
 import type { Sliced } from "../collections/sliced.ts";
 import type { Bot } from "../fleet/bot.ts";
 import type { Poll } from "../fleet/claim.ts";
@@ -10,7 +10,7 @@ import { listed, quote } from "../insight/words.ts";
 import type { Pool } from "../pool.ts";
 import { type Ask, taskOf } from "../queues/lane.ts";
 import { saveTask } from "../tasks/state.ts";
-import { lastAttempt, type Task } from "../tasks/task.ts";
+import { costOf, lastAttempt, type Task } from "../tasks/task.ts";
 import { Timer } from "../timers.ts";
 import type { Group } from "./groups.ts";
 import type { Case, Obstacle, Policy } from "./policy.ts";
@@ -38,6 +38,7 @@ export class Preemption implements Policy {
   readonly #pool: Pool;
   readonly #holdsOfGroups = new Set<Hold>();
   readonly #timer = new Timer("preemption", () => this.#reviewSoon());
+  #comingIn: Map<Group, Pick<Group, "used" | "running">> | undefined;
   #terms = "";
   #review: "none" | "due" | "under way" | "due again" = "none";
   #restsUntil = 0;
@@ -51,6 +52,15 @@ export class Preemption implements Policy {
   get urgentFrom(): number {
     const worst = this.victims.ripe.first?.task ?? this.stopping.keys().next().value;
     return (worst?.priority ?? -1) - this.#pool.settings.preemption.priorityGap;
+  }
+
+  /** How each group's load will change, once what is stopping has gone and every hold is filled. */
+  get comingIn(): ReadonlyMap<Group, Pick<Group, "used" | "running">> {
+    if (this.#comingIn) return this.#comingIn;
+    this.#comingIn = new Map();
+    for (const [task, bot] of this.stopping) this.#countComing(task, bot, -1);
+    for (const { task, bot } of this.holds.values()) this.#countComing(task, bot, 1);
+    return this.#comingIn;
   }
 
   isHeldFor(bot: Bot, ask: Ask): boolean {
@@ -89,11 +99,13 @@ export class Preemption implements Policy {
 
   hold(hold: Hold): void {
     this.holds.set(hold.task, hold);
+    this.#countComing(hold.task, hold.bot, 1);
     this.holdsByBot.add(hold.bot, hold);
     if (hold.groups.length > 0) this.#holdsOfGroups.add(hold);
     for (const victim of hold.victims) {
       this.victims.delete(victim);
       this.stopping.set(victim, hold.bot);
+      this.#countComing(victim, hold.bot, -1);
       // The change wakes a heartbeat that waits.
       saveTask(this.#pool, victim);
     }
@@ -164,6 +176,16 @@ export class Preemption implements Policy {
       for (const hold of this.holdsByBot.of(bot)) hold.victims = hold.victims.filter((each) => each !== task);
   }
 
+  #countComing(task: Task, bot: Bot, change: 1 | -1): void {
+    const { policies, queues } = this.#pool;
+    if (!this.#comingIn || !policies.groups.isInUse) return;
+    for (const group of policies.groups.of(bot, { queue: queues.get(task.queue)! })) {
+      const load = entryOf(this.#comingIn, group, () => ({ used: 0, running: 0 }));
+      load.used += costOf(task) * change;
+      load.running += change;
+    }
+  }
+
   /** A hold gives way only to a task of still better priority. */
   #against(bot: Bot, ask: Ask): Hold | undefined {
     const task = taskOf(ask);
@@ -178,6 +200,7 @@ export class Preemption implements Policy {
   }
 
   #reviewSoon(): void {
+    this.#comingIn = undefined;
     if (this.victims.ripe.size + this.holds.size + this.stopping.size === 0) return;
     const { queues, chores, timers, now } = this.#pool;
     if (this.#review === "under way") this.#review = "due again";

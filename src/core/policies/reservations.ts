@@ -198,9 +198,9 @@ export class Reservations implements Policy {
     if (groups.find(bot, lane, isAtMaxRunning) || control.holdsBack(bot) || this.#against(bot, lane))
       return undefined;
     const held = standing?.groups ?? [];
-    const short = [...groups.ofBot(bot), ...groups.ofQueue(lane.queue)].filter(
-      (group) => isShortOfBudget(group, lane.cost) && !held.includes(group),
-    );
+    const short = groups
+      .of(bot, lane)
+      .filter((group) => isShortOfBudget(group, lane.cost) && !held.includes(group));
     const heldBot = standing?.holdsBot === true;
     const holdsBot = heldBot || !capacity.hasRoom(bot, lane);
     if (short.length === 0 && holdsBot === heldBot) return undefined;

@@ -64,8 +64,8 @@ export class Victims {
   choose(bot: Bot, room: Room, portion: Portion, priority: number): Choice | undefined {
     const options = [...bot.tasks]
       .filter((task) => task.priority >= priority && this.#mayStop(task))
-      .map((task) => ({ ...this.#choiceOf([task]), task, frees: room.portionOf(task) }))
-      .sort(compareChoices);
+      .map((task) => ({ alone: this.#choiceOf([task]), task, frees: room.portionOf(task) }))
+      .sort((left, right) => compareChoices(left.alone, right.alone));
     const wouldFit = (some: typeof options): boolean => {
       for (const { frees } of some) room.giveBack(frees);
       const fits = room.fits(portion);
@@ -73,7 +73,7 @@ export class Victims {
       return fits;
     };
     if (!wouldFit(options)) return undefined;
-    const single = options.find((option) => wouldFit([option]));
+    const single = options.find((option) => wouldFit([option]))?.alone;
 
     // Stop them in order until there is room, and then spare each that turns out not to be needed.
     let count = 0;

@@ -19,8 +19,6 @@ export class Queues {
   readonly index = new LaneIndex();
   /** How many have a queued or running task. */
   active = 0;
-  queuedCost = 0;
-  runningCost = 0;
   readonly #pool: Pool;
   readonly #byHash = new Map<string, Queue>();
   /** How many queues name each value. The rarest of a queue's is the one to file it under. */
@@ -82,7 +80,6 @@ export class Queues {
     const lane = (task.lane = known ?? new Lane(this.askOf(task, queue)));
     lane.tasks.add(task);
     this.#count(queue, 1, 0);
-    this.queuedCost += lane.cost;
     this.#byPriority[task.priority]!++;
     if (!known) {
       queue.lanes.set(lane.key, lane);
@@ -101,7 +98,6 @@ export class Queues {
     lane.tasks.delete(task);
     task.lane = undefined;
     this.#count(lane.queue, -1, 0);
-    this.queuedCost -= lane.cost;
     this.#byPriority[task.priority]!--;
     if (lane.tasks.size === 0) {
       lane.queue.lanes.delete(lane.key);
@@ -114,7 +110,6 @@ export class Queues {
     const queue = this.#queueOf(task);
     this.#count(queue, 0, change);
     queue.used += costOf(task) * change;
-    this.runningCost += costOf(task) * change;
   }
 
   addSample(queue: Queue, placement: Placement): void {
