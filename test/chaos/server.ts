@@ -5,11 +5,11 @@ import { until } from "../support/redis-topologies.ts";
 
 export type ChaosServer = Awaited<ReturnType<typeof startChaosServer>>;
 
-const NODE_OPTIONS = `--import=${new URL("cut-off.js", import.meta.url)}`;
 const ERROR_LINE = /^\{"level":50,.*"stack".*$/gm;
 
 /** A server behind a proxy, which clients reach through `api`. */
-export async function startChaosServer(redisUrl: string, violations: string[]) {
+export async function startChaosServer(redisUrl: string, violations: string[], preload = "cut-off.js") {
+  const NODE_OPTIONS = `--import=${new URL(preload, import.meta.url)}`;
   const port = await freePort();
   const setUp = { port, args: ["--redis", redisUrl], env: { MUSTER_ADMIN_TOKEN: ADMIN_TOKEN, NODE_OPTIONS } };
   let server = await spawnServer(setUp);
@@ -33,6 +33,7 @@ export async function startChaosServer(redisUrl: string, violations: string[]) {
   return {
     api: httpApi(`http://127.0.0.1:${proxy.port}`, ADMIN_TOKEN),
     dropReplies: proxy.dropReplies,
+    output: () => server.output(),
     /** When it last took the lead of a pool, or 0. */
     tookLeadAt(pool: string) {
       const lines = server.output().match(new RegExp(`^.*"pool":"${pool}".*"leading a pool".*$`, "gm"));

@@ -4,7 +4,7 @@ import type { HttpApi } from "../production/http.ts";
 import { startRedis, type TestRedis } from "../support/redis.ts";
 import { abuse } from "./abuse.ts";
 import { expectSoundPool } from "./recount.ts";
-import { startChaosServer } from "./server.ts";
+import { type ChaosServer, startChaosServer } from "./server.ts";
 
 const MEGABYTE = 2 ** 20;
 /** The megabytes that the abusive pool's relayed requests may take in Redis for a moment. */
@@ -12,7 +12,7 @@ const IN_TRANSIT = 2;
 const PARTS = 5;
 /** Memory has leveled off if the last part's peak is at most this many times that of the middle one. */
 const LEVEL = 1.1;
-/** A shorter soak is over before a server's heap has reached its working size. */
+/** A shorter soak is over before its first tasks have expired and been erased. */
 const SECS_TO_LEVEL = 300;
 
 const logOf = (key: string) => key.repeat(50);
@@ -41,17 +41,17 @@ async function workQuietly(apis: HttpApi[], endsAt: number) {
 }
 
 const figureIn = (text: unknown, name: string) =>
-  Number(new RegExp(`^\\w*${name}[: ](\\S+)`, "m").exec(String(text))![1]);
+  Number(new RegExp(`^${name}:(\\d+)`, "m").exec(String(text))![1]);
 
 /** The most megabytes that Redis and each server held, in each part of the time. */
-async function watchMemory(redis: TestRedis, apis: HttpApi[], secs: number) {
+async function watchMemory(redis: TestRedis, servers: ChaosServer[], secs: number) {
   const peaks: Record<string, number[]> = {};
   const startedAt = Date.now();
   for (let part = 0; part < PARTS; part = Math.floor(((Date.now() - startedAt) * PARTS) / (secs * 1000))) {
     const info = await redis.call("info", "memory");
     const bytes = { Redis: figureIn(info, "used_memory") - figureIn(info, "mem_not_counted_for_evict") };
-    for (const [at, api] of apis.entries())
-      bytes[`server ${at + 1}`] = figureIn(await api.ok("GET", "/metrics"), "resident_memory_bytes");
+    for (const [at, server] of servers.entries())
+      bytes[`server ${at + 1}`] = Number([...server.output().matchAll(/^holds (\d+)/gm)].at(-1)![1]);
     for (const [name, held] of Object.entries(bytes))
       (peaks[name] ??= [])[part] = Math.max(peaks[name]?.[part] ?? 0, Number((held / MEGABYTE).toFixed(1)));
     await sleep(Math.min(secs * 20, 2000));
@@ -63,7 +63,7 @@ export async function runSoak({ secs, maxMegabytes }: { secs: number; maxMegabyt
   const violations: string[] = [];
   const noted = (error: unknown) => void violations.push(String(error));
   const redis = await startRedis({ config: { maxmemory: maxMegabytes * MEGABYTE } });
-  const servers = await Promise.all([1, 2].map(() => startChaosServer(redis.url, violations)));
+  const servers = await Promise.all([1, 2].map(() => startChaosServer(redis.url, violations, "weigh.js")));
   const apis = servers.map(({ api }) => api);
   // Each server leads one pool.
   await apis[1]!.ok("PATCH", "/v1/pools/quiet", {});
@@ -72,7 +72,7 @@ export async function runSoak({ secs, maxMegabytes }: { secs: number; maxMegabyt
   const [quietTasks, abusiveRequests = {}, peaks = {}] = await Promise.all([
     workQuietly(apis, endsAt).catch(noted),
     abuse(apis, endsAt).catch(noted),
-    watchMemory(redis, apis, secs).catch(noted),
+    watchMemory(redis, servers, secs).catch(noted),
   ]);
   const { trimmed } = (await apis[0]!.stats("abusive")).store;
   await Promise.all(servers.map((server) => server.stop()));
