@@ -15,7 +15,7 @@ const mayImport = {
   bot: ["protocol", "client", "tree"],
   simulator: ["protocol", "core", "client"],
   cli: ["protocol", "client", "simulator", "tree", "bot", "server", "store", "files"],
-  dashboard: ["protocol", "client"],
+  dashboard: ["protocol", "client", "simulator"],
 };
 
 const layers = Object.entries(mayImport).map(([folder, allowed]) => {

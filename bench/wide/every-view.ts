@@ -40,6 +40,7 @@ export async function everyView(probe: Probe, { finished, queued, queue }: Subje
     "bots, cooling off": "/bots?state=cooling",
     "a bot": "/bots/bot-0",
     "bots, by recent failures": "/bots?sort=failures",
+    "what if": "/what-if",
     "the audit log": "/audit",
     groups: "/groups",
     "a dry run": "/dry-run?needs=os:linux",

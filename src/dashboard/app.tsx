@@ -15,6 +15,7 @@ import { QueuesView } from "./views/queues.tsx";
 import { SignIn } from "./views/sign-in.tsx";
 import { TaskView } from "./views/task.tsx";
 import { TasksView } from "./views/tasks.tsx";
+import { WhatIfView } from "./views/what-if.tsx";
 
 function viewOf({ pool, section, id, query }: Route): VNode {
   if (!pool) return <PoolsView isLanding={section !== "pools"} />;
@@ -38,6 +39,8 @@ function viewOf({ pool, section, id, query }: Route): VNode {
       return <GroupsView {...place} />;
     case "dry-run":
       return <DryRunView {...place} />;
+    case "what-if":
+      return <WhatIfView {...place} />;
     case "audit":
       return <AuditView {...place} />;
     default:

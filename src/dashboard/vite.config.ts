@@ -3,6 +3,7 @@ import { defineConfig } from "vite";
 export default defineConfig({
   // Relative, so that the page also works under a proxy's path.
   base: "./",
+  resolve: { alias: { "node:crypto": "/what-if/crypto.ts" } },
   logLevel: "warn",
   build: {
     outDir: "../../dist/dashboard",

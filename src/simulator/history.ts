@@ -15,6 +15,15 @@ import {
 import { botLines } from "./history-bots.ts";
 import type { Line, TaskLineInput } from "./lines.ts";
 
+export interface HistoryOptions {
+  pool?: string;
+  sinceSecs?: number;
+  /** Read only the newest so many. */
+  mostTasks?: number;
+  signal?: AbortSignal;
+  onProgress?(tasksRead: number): void;
+}
+
 interface History {
   pool: Pool;
   bots: Bot[];
@@ -120,11 +129,7 @@ function historyLines(history: History): Line[] {
 
 export async function readHistory(
   client: MusterClient,
-  {
-    pool = DEFAULT_POOL,
-    sinceSecs = Infinity,
-    signal,
-  }: { pool?: string; sinceSecs?: number; signal?: AbortSignal },
+  { pool = DEFAULT_POOL, sinceSecs = Infinity, mostTasks = Infinity, signal, onProgress }: HistoryOptions,
 ): Promise<Line[]> {
   const [query, options] = [{ pool, limit: LIMITS.pageItems }, { signal }];
   // The counts are read first, so that a task that comes meanwhile is not taken for a forgotten one.
@@ -137,8 +142,13 @@ export async function readHistory(
   const tasks: TaskSummary[] = [];
   for await (const task of allItems((cursor) => client.listTasks({ ...query, cursor }, options))) {
     forgotten--;
-    if (Date.parse(task.createdAt) >= from) tasks.push(task);
-    else if (task.endedAt !== null && Date.parse(task.endedAt) < from) {
+    if (tasks.length === mostTasks) {
+      forgotten = 0;
+      break;
+    }
+    if (Date.parse(task.createdAt) >= from) {
+      if (tasks.push(task) % LIMITS.pageItems === 0) onProgress?.(tasks.length);
+    } else if (task.endedAt !== null && Date.parse(task.endedAt) < from) {
       // Tasks are forgotten in the order that they ended, so all that came after this one are kept.
       forgotten = 0;
       break;

@@ -165,9 +165,14 @@ describe("a session", () => {
     await page.clock.pauseAt(Date.now() + 6000);
     await pool.submit({ name: "late" });
     await answer();
-    await expect.poll(async () => (await page.clock.runFor(20), linkNamed(page, "early").count())).toBe(1);
+    // The page draws on timers, so its clock must creep on.
+    const shows = (name: string) =>
+      expect
+        .poll(() => page.clock.runFor(10).then(() => linkNamed(page, name).count()), { timeout: 20_000 })
+        .toBe(1);
+    await shows("early");
     await page.clock.runFor(2100);
-    await expect.poll(async () => (await page.clock.runFor(20), linkNamed(page, "late").count())).toBe(1);
+    await shows("late");
   });
 
   it("of a reader is offered no dry run and no audit log, even by address", async ({ pool }) => {

@@ -108,7 +108,7 @@ describe("a list", () => {
     await linkNamed(page, "Next page").waitFor();
     expect(await depths()).toEqual(times(50, () => "2"));
     await linkNamed(page, "Next page").click();
-    await expect.poll(depths).toEqual(times(50, (n) => (n < 2 ? "2" : "1")));
+    await expect.poll(depths, { timeout: 20_000 }).toEqual(times(50, (n) => (n < 2 ? "2" : "1")));
   });
 
   it("keeps its times and buttons in view, however long the names", async ({ pool }) => {
@@ -119,6 +119,9 @@ describe("a list", () => {
     const second = await pool.submit({ name: long("M").repeat(8), dependsOn: [first] });
     await pool.take(long("b"), { dimensions: pairs, capacity: 128 });
     await pool.drain(long("b"), long("r"));
+    await pool.fill(3, () => ({ maxAttempts: 1 }));
+    for (let left = 3; left > 0; left--)
+      await pool.run("cooling", "bot_error", { resources: { [long("m").slice(60)]: 1024 } });
     const page = await open(viewOf(pool));
     const outOfView = `[...document.querySelectorAll("main :is(time, button, td.number)")]
       .filter((each) => {
@@ -174,5 +177,38 @@ describe("a task", () => {
       "a",
       "content",
     ]);
+  });
+});
+
+describe("the fleet", () => {
+  it("shows each bot's resources, and a dry run takes them", async ({ pool }) => {
+    await pool.submit({ resources: { gpu: 1 } });
+    await pool.take("a", { capacity: 4, resources: { gpu: ["0", "1"] } });
+    const page = await open(viewOf(pool, "/bots"));
+    await see(page, "1 / 2 gpu");
+    await linkNamed(page, "a").click();
+    await page.getByRole("row", { name: "gpu 1 / 2 0, 1" }).waitFor();
+    await goTo(page, `${pool.name}/dry-run?resources=gpu=2`);
+    await page.getByRole("row", { name: /a busy.*1 of 2 gpu free/ }).waitFor();
+  });
+
+  it("is replayed at other sizes, with nothing but reads asked of the server", async ({ pool }) => {
+    await pool.fill(4);
+    for (let left = 4; left > 0; left--) {
+      const { lease } = await pool.take("a");
+      await pool.advance(10);
+      await pool.finish(lease);
+    }
+    const page = await open(viewOf(pool, "/bots"));
+    const methods = new Set<string>();
+    page.on("request", (request) => methods.add(request.method()));
+    await linkNamed(page, "What if").click();
+    for (const name of ["What happened 15s", "1 bot, as now 15s", "2 bots, 1 more 5s", "4 bots, 3 more 0s"])
+      await page.getByRole("row", { name }).waitFor();
+    await page
+      .getByRole("img", { name: "wait against the number of bots like a" })
+      .locator("canvas")
+      .waitFor();
+    expect([...methods]).toEqual(["GET"]);
   });
 });

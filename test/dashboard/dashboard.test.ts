@@ -175,6 +175,8 @@ test("at phone width, every view fits and users' HTML stays text", async () => {
     ["/tasks", "Tasks"],
     ["/bots", "Bots"],
     ["/groups", "Groups"],
+    ["/audit", "Audit log"],
+    ["/dry-run", "Dry run"],
   ];
   const page = await open(link(pool), { viewport: { width: 360, height: 740 } });
   for (const [view, title] of views) {

@@ -19,13 +19,25 @@ test("the demo's link opens on a fleet with a past and a mistake, and Ctrl-C lea
     await exited;
     rmSync(TMPDIR, { recursive: true });
   });
-  const [, link, url, token] = await outputMatching(child, /dashboard: ((\S+)\/#\/\?token=(\w+))\n/);
+  const [, link, url, token, failure] = await outputMatching(
+    child,
+    /dashboard: ((\S+)\/#\/\?token=(\w+))\n.*broke: (\S+)\n/s,
+  );
 
   const page = await open(link!);
   await see(page, "1 task stranded");
   await page.locator("canvas").nth(3).waitFor();
   const { points } = (await httpClient(url!, token).get("/v1/stats/series")).body;
   expect(points.filter(({ ended }: { ended: number }) => ended > 0).length).toBeGreaterThan(30);
+
+  await page.goto(failure!);
+  await page.getByRole("link", { name: /^deploy staging canceled after test/ }).waitFor();
+  await page.getByRole("link", { name: "build linux succeeded" }).click();
+  await see(page, "dist/app.map");
+  await page.getByRole("link", { name: "Audit log" }).click();
+  await see(page, "Retried a task");
+  await page.getByRole("link", { name: "What if" }).click();
+  await see(page, "bots, as now");
 
   child.kill("SIGINT");
   expect(await exited).toEqual([0, null]);

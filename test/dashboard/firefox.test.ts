@@ -34,5 +34,7 @@ it("in Firefox, follow a stranded task from the overview to its pipeline, and ca
   await page.locator("dialog .primary").click();
   await see("Canceled by admin");
   expect(await pool.statuses(ids)).toEqual(["canceled: requested", "canceled: dependency_failed"]);
+  await page.locator("a[href$=what-if]").click();
+  await see("The history has no task that ran.");
   expect(faults).toEqual([]);
 });

@@ -45,9 +45,9 @@ async function simulate(
   const fleet = new Fleet(client, await uploadBuilt(client, join(dataDir, "built")));
   const workload = new Workload(await clientNamed("ci", "submit"), clock.nowMs);
   for (; clock.behindMs > 0 && !signal.aborted; clock.behindMs -= HISTORY_STEP_MS) {
-    await fleet.step(clock.nowMs, false);
     await workload.step(clock.nowMs);
     await operator.step(clock.nowMs);
+    await fleet.step(clock.nowMs, false);
     await scheduler.tick();
   }
   if (!signal.aborted) printLink(url, token, await latestFailureOnMain(client));

@@ -3,17 +3,27 @@ import { MusterError } from "../../client/error.ts";
 import type { LeasedTask, Outcome, PollInput } from "../../protocol/index.ts";
 import type { Script } from "./workload.ts";
 
-type Machine = Pick<PollInput, "bot" | "dimensions" | "capacity" | "onlyFor" | "unhealthy">;
+type Machine = Pick<PollInput, "bot" | "dimensions" | "capacity" | "resources" | "onlyFor" | "unhealthy">;
 
 const several = (count: number, name: string, machine: Omit<Machine, "bot">): Machine[] =>
   Array.from({ length: count }, (_, index) => ({ bot: `${name}-0${index + 1}`, ...machine }));
 
 const LINUX = { os: ["linux", "ubuntu-24.04"], arch: "x64", docker: true };
 const MACHINES: Machine[] = [
-  ...several(4, "linux", { dimensions: { ...LINUX, cores: 16 }, capacity: 8 }),
+  ...several(4, "linux", {
+    dimensions: { ...LINUX, cores: 16 },
+    capacity: 8,
+    resources: { cpu: 16, memory_gb: 64 },
+  }),
   ...several(3, "mac", { dimensions: { os: "macos", arch: "arm64", xcode: "16.2" } }),
   ...several(3, "windows", { dimensions: { os: "windows", arch: "x64" }, capacity: 2 }),
-  { bot: "gpu-01", dimensions: { ...LINUX, gpu: "a100" }, capacity: 2, onlyFor: ["gpu"] },
+  {
+    bot: "gpu-01",
+    dimensions: { ...LINUX, gpu: "a100" },
+    capacity: 4,
+    resources: { gpu: ["0", "1"] },
+    onlyFor: ["gpu"],
+  },
   { bot: "mac-04", dimensions: { os: "macos", arch: "arm64", xcode: "15.4" }, unhealthy: "updating Xcode" },
 ];
 
@@ -62,7 +72,7 @@ class SimulatedBot {
       ...this.#machine,
       handles: ["files"],
       finished,
-      maxTasks: 2,
+      maxTasks: 4,
       waitSecs: 0,
       leaseSecs: 3600,
     };

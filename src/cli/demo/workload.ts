@@ -50,6 +50,7 @@ function pipeline(commit: number, isBroken: boolean): TaskInput[] {
     alias: `test-${index + 1}`,
     dimensions: { ...linux, docker: true },
     cost: 2,
+    resources: { cpu: 4, memory_gb: 8 },
     dependsOn: ["build-linux"],
     payload: script(
       `make test SHARD=${index + 1}`,
@@ -66,7 +67,12 @@ function pipeline(commit: number, isBroken: boolean): TaskInput[] {
       dimensions: linux,
       payload: script("make lint", "checked", 20, FAILING_SHARE),
     },
-    build("linux", 50, { dimensions: { ...linux, cores: ">=8" }, cost: 4, outputs: ["dist"] }),
+    build("linux", 50, {
+      dimensions: { ...linux, cores: ">=8" },
+      cost: 4,
+      resources: { cpu: 8, memory_gb: 24 },
+      outputs: ["dist"],
+    }),
     build("macos", 110, { dimensions: { os: "macos", xcode: ">=16" } }),
     build("windows", 70, { cost: 2 }),
     ...shards,
@@ -76,6 +82,7 @@ function pipeline(commit: number, isBroken: boolean): TaskInput[] {
       {
         name: "benchmark",
         dimensions: { gpu: "a100" },
+        resources: { gpu: 1 },
         cost: 2,
         dependsOn: ["build-linux"],
         payload: script("make bench", "timed", 120),

@@ -22,6 +22,7 @@ const SECTIONS = [
   ["bots", "Bots"],
   ["groups", "Groups"],
   ["dry-run", "Dry run"],
+  ["what-if", "What if"],
   ["audit", "Audit log"],
 ] as const;
 

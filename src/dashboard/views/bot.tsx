@@ -7,6 +7,7 @@ import { useLive } from "../state/live.ts";
 import { href, type Place } from "../state/route.ts";
 import { DrainOrResume, RemoveBot } from "./bot-actions.tsx";
 import { BotBadge, BotLoad, Outcomes, ownDimensions } from "./bots.tsx";
+import { BotResourcesCard } from "./resources.tsx";
 import { LatestTasks } from "./tasks.tsx";
 
 /** Why it takes no tasks, or not all. */
@@ -73,6 +74,7 @@ export function BotView({ pool, id }: Place & { id: string }): VNode {
               }}
             />
           </Card>
+          <BotResourcesCard {...bot} />
           <LatestTasks pool={pool} filter={{ bot: bot.bot }} />
         </>
       )}

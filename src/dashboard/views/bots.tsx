@@ -15,6 +15,7 @@ import { pageIn } from "../state/paging.ts";
 import type { Place } from "../state/route.ts";
 import { useStats } from "../state/stats.ts";
 import { DrainOrResume, isCoolingOff } from "./bot-actions.tsx";
+import { ResourceUse } from "./resources.tsx";
 
 const MOST_DIMENSIONS = 4;
 
@@ -107,7 +108,15 @@ const columnsFor = (filter: Filter): Column<Bot>[] => [
       </>
     ),
   },
-  { title: "Capacity", cell: (bot) => <BotLoad {...bot} /> },
+  {
+    title: "In use",
+    cell: (bot) => (
+      <>
+        <BotLoad {...bot} />
+        <ResourceUse {...bot} />
+      </>
+    ),
+  },
   { title: "Has", kind: "fill", cell: (bot) => <Has bot={bot} filter={filter} /> },
   { title: "Failed lately", cell: (bot) => <Outcomes bot={bot} /> },
   {

@@ -7,17 +7,18 @@ import { Badge, BotLink, type Tone } from "../parts/marks.tsx";
 import { Card, Heading, Loaded } from "../parts/page.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { refresh, useLive } from "../state/live.ts";
-import type { Place, Query } from "../state/route.ts";
+import type { Place } from "../state/route.ts";
 import { useStats } from "../state/stats.ts";
 import { BotLoad } from "./bots.tsx";
 import { ExplanationCard } from "./explanation.tsx";
+import { ResourceUse } from "./resources.tsx";
 
 const MOST_CANDIDATES = 50;
 /** Each dry run is noted in the pool's history, so it is repeated seldom. */
 const REPEAT_MS = 15_000;
 
-function readNumber(query: Query, name: string): number | undefined {
-  const typed = query[name]?.trim();
+function readNumber(name: string, text?: string): number | undefined {
+  const typed = text?.trim();
   if (typed && !Number.isFinite(Number(typed)))
     throw new Error(`The ${name} must be a number, not "${typed}".`);
   return typed ? Number(typed) : undefined;
@@ -35,7 +36,15 @@ function Candidates({ pool, run: { candidates, matchingBots } }: { pool: string;
         </span>
       ),
     },
-    { title: "Capacity", cell: (candidate) => <BotLoad {...candidate} /> },
+    {
+      title: "In use",
+      cell: (candidate) => (
+        <>
+          <BotLoad {...candidate} />
+          <ResourceUse {...candidate} />
+        </>
+      ),
+    },
   ];
   const note = `${number(candidates.length)} of ${plural(matchingBots, "matching bot")}, best first`;
   return (
@@ -85,8 +94,14 @@ export function DryRunView({ pool, query }: Place): VNode {
       const task = {
         pool,
         dimensions,
-        cost: readNumber(query, "cost"),
-        priority: readNumber(query, "priority"),
+        resources: Object.fromEntries(
+          Object.entries(readPairs(query.resources ?? "")).map(([name, amounts]) => [
+            name,
+            readNumber(name, amounts.at(-1))!,
+          ]),
+        ),
+        cost: readNumber("cost", query.cost),
+        priority: readNumber("priority", query.priority),
       };
       const run = await client.dryRun(task, options);
       return { ...run, candidates: run.candidates.slice(0, MOST_CANDIDATES) };
@@ -107,6 +122,10 @@ export function DryRunView({ pool, query }: Place): VNode {
         <label>
           Needs
           <QueryInput name="needs" query={query} label="Needs" placeholder="os=linux cores>=8" />
+        </label>
+        <label>
+          Resources
+          <QueryInput name="resources" query={query} label="Resources" placeholder="gpu=1" />
         </label>
         <label>
           Cost

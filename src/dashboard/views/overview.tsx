@@ -8,6 +8,7 @@ import { readStats } from "../state/stats.ts";
 import { PauseOrResume } from "./pausing.tsx";
 import { Attention } from "./attention.tsx";
 import { QueueTable } from "./queues.tsx";
+import { PoolResourcesCard } from "./resources.tsx";
 import { findStuck } from "./stuck.tsx";
 import { Trends } from "./trends.tsx";
 
@@ -30,12 +31,11 @@ const FirstSteps = ({ pool }: { pool: string }): VNode => (
 function Tiles({ stats }: { stats: PoolStats }): VNode {
   const { pool, tasks, bots, capacity, queuedSecs } = stats;
   const usable = capacity.used + capacity.free;
-  const botCounts = Object.entries({
-    busy: bots.busy,
+  const absent = Object.entries({
     draining: bots.draining,
     "cooling off": bots.coolingOff,
     offline: bots.offline,
-  });
+  }).flatMap(([state, count]) => (count > 0 ? `${number(count)} ${state}` : []));
   return (
     <div class="tiles">
       <Tile label="Queued" value={number(tasks.queued)} to={href(pool, "tasks", "", { state: "queued" })}>
@@ -48,7 +48,7 @@ function Tiles({ stats }: { stats: PoolStats }): VNode {
         {queuedSecs ? `95% start within ${duration(queuedSecs.p95)}` : "no starts this hour"}
       </Tile>
       <Tile label="Live bots" value={number(bots.idle + bots.busy + bots.draining)} to={href(pool, "bots")}>
-        {botCounts.flatMap(([state, count]) => (count > 0 ? `${number(count)} ${state}` : [])).join(" · ")}
+        {absent.join(" · ") || `${number(bots.idle)} idle`}
       </Tile>
     </div>
   );
@@ -79,6 +79,7 @@ export function Overview({ pool, query }: Place): VNode {
               </section>
               <Tiles stats={stats} />
               <Trends pool={pool} query={query} />
+              <PoolResourcesCard {...stats} />
               {stats.queues.length > 0 && (
                 <Card title="Deepest queues" aside={<a href={href(pool, "queues")}>All queues</a>}>
                   <QueueTable pool={pool} queues={stats.queues.slice(0, DEEPEST)} />

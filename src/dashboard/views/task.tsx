@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { stringifyJson } from "../../client/json.ts";
 import type { Pipeline, Task } from "../../protocol/index.ts";
-import { ago, dateTime, duration, END_REASONS, number } from "../format.ts";
+import { ago, dateTime, duration, END_REASONS, number, plural } from "../format.ts";
 import { Chips, STATE_TONES, TaskLink } from "../parts/marks.tsx";
 import { Card, Facts, Heading, Loaded, Notice } from "../parts/page.tsx";
 import { ifKept } from "../state/failures.ts";
@@ -47,6 +47,17 @@ function Dependencies({ task, blockedBy }: { task: Task; blockedBy: string[] }):
   );
 }
 
+/** With the units that its last attempt was given. */
+function resourcesOf({ resources, attempts }: Task): Record<string, string> {
+  const units = new Map(Object.entries(attempts.at(-1)?.units ?? {}));
+  return Object.fromEntries(
+    Object.entries(resources).map(([name, amount]) => [
+      name,
+      number(amount) + (units.has(name) ? ` (${units.get(name)!.join(", ")})` : ""),
+    ]),
+  );
+}
+
 function Details({ task }: { task: Task }): VNode {
   const { pool, fallbacks, fallback, concurrency } = task;
   const needs = fallbacks[fallback - 1]?.dimensions ?? task.dimensions;
@@ -66,6 +77,9 @@ function Details({ task }: { task: Task }): VNode {
           Tags: Object.keys(task.tags).length > 0 && <TagLinks task={task} />,
           Priority: `${task.priority}${task.front ? ", at the front" : ""}`,
           Cost: `${number(task.cost)}${task.kind ? ` (${task.kind})` : ""}`,
+          Resources: Object.keys(task.resources).length > 0 && <Chips pairs={resourcesOf(task)} />,
+          Expected: task.expectedSecs !== null && duration(task.expectedSecs),
+          Preemptible: task.preemptible && `preempted ${plural(task.preemptions, "time")}`,
           Owner: task.owner,
           "Concurrency key": concurrency && `${concurrency.key} (${concurrency.limit} at a time)`,
           Attempts: `${task.attempts.length} of at most ${task.maxAttempts}`,

@@ -29,7 +29,7 @@ function withGaps(points: SeriesPoint[]): [number, SeriesPoint | null][] {
 
 function Charts({ points, rangeSecs }: { points: SeriesPoint[]; rangeSecs: number }): VNode {
   const minutes = withGaps(points);
-  const common = { times: minutes.map(([time]) => time), rangeSecs, format: compact };
+  const common = { across: { values: minutes.map(([time]) => time), rangeSecs }, format: compact };
   const of = (read: (point: SeriesPoint) => number | undefined): Line["values"] =>
     minutes.map(([, point]) => (point && read(point)) ?? null);
   // The present minute is not over, so its count would always look like a fall.

@@ -23,6 +23,7 @@ import type { Scheduler } from "../scheduler.ts";
 import { checkMemory } from "./submit.ts";
 
 const MOST_PREVIEWED = 2000;
+const MOST_LINKS_PREVIEWED = 20_000;
 
 type Retry = RetryRequest & { id: string; by: Actor };
 
@@ -189,11 +190,13 @@ const previewing = defineOperation(
       const { pool, lookups } = leader;
       await lookups.versions([id]);
       const task = taskOrRefuse(pool, id);
-      const downstream =
-        dependents && task.endedAt !== undefined ? await downstreamOf(leader, task, MOST_PREVIEWED + 1) : [];
+      const found = dependents && task.endedAt !== undefined ? await downstreamOf(leader, task, MOST_PREVIEWED + 1) : [];
+      let links = 0;
+      const downstream = found
+        .slice(0, MOST_PREVIEWED)
+        .filter(({ options }) => (links += options.dependsOn?.length ?? 0) <= MOST_LINKS_PREVIEWED);
       await readUpstream(leader, [task, ...downstream]);
-      const found = preview.previewRetry(pool, task, downstream);
-      return { ...found, isWhole: downstream.length <= MOST_PREVIEWED };
+      return { ...preview.previewRetry(pool, task, downstream), isWhole: downstream.length === found.length };
     }),
 );
 
