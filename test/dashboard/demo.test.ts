@@ -35,7 +35,7 @@ test("the demo's link opens on a fleet with a past and a mistake, and Ctrl-C lea
   await page.getByRole("link", { name: "build linux succeeded" }).click();
   await see(page, "dist/app.map");
   await page.getByRole("link", { name: "Audit log" }).click();
-  await see(page, "Retried a task");
+  await see(page, "kernel update");
   await page.getByRole("link", { name: "What if" }).click();
   await see(page, "bots, as now");
 

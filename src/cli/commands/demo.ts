@@ -13,7 +13,7 @@ import { connectRedis } from "../../store/connection.ts";
 import { startPrivateRedis } from "../../store/private-redis.ts";
 import { uploadBuilt } from "../demo/files.ts";
 import { Fleet } from "../demo/fleet.ts";
-import { latestFailureOnMain, Operator } from "../demo/operator.ts";
+import { brokenTestOnMain, Operator } from "../demo/operator.ts";
 import { Workload } from "../demo/workload.ts";
 import { onEndSignals } from "../process/signals.ts";
 import { print } from "../printing/terminal.ts";
@@ -50,7 +50,7 @@ async function simulate(
     await fleet.step(clock.nowMs, false);
     await scheduler.tick();
   }
-  if (!signal.aborted) printLink(url, token, await latestFailureOnMain(client));
+  if (!signal.aborted) printLink(url, token, await brokenTestOnMain(client));
   for (; !signal.aborted; await sleep(LIVE_STEP_MS, signal)) {
     await workload.step(clock.nowMs);
     await fleet.step(clock.nowMs, true);

@@ -2,8 +2,9 @@ import type { MusterClient } from "../../client/client.ts";
 
 const MINUTE_MS = 60_000;
 
-export async function latestFailureOnMain(client: MusterClient): Promise<string | undefined> {
-  return (await client.listTasks({ state: "failed", tags: { branch: "main" }, limit: 1 })).items[0]?.id;
+export async function brokenTestOnMain(client: MusterClient): Promise<string | undefined> {
+  const { items } = await client.listTasks({ state: "failed", tags: { branch: "main" } });
+  return items.find(({ alias }) => alias?.startsWith("test"))?.id;
 }
 
 /** Each at its minute of the demo's past, so that there is an audit log, a canceller and a retried step to see. */
@@ -23,7 +24,7 @@ const DEEDS: [minute: number, act: (client: MusterClient) => Promise<unknown>][]
   [
     46,
     async (client) => {
-      const failed = await latestFailureOnMain(client);
+      const failed = await brokenTestOnMain(client);
       if (failed) await client.retryTask(failed, { dependents: true });
     },
   ],
