@@ -129,9 +129,15 @@ export function WhatIfView({ pool, query }: Place): VNode {
       </div>
       {curve && <Results pool={pool} curve={curve} isCut={tasksRead >= MOST_TASKS} />}
       {problem && (
-        <div class="card" role="alert">
+        <div class="card" role="status">
           <Empty icon="what-if" title="This cannot be simulated">
             <p>{problem}</p>
+            {tasksRead >= MOST_TASKS && (
+              <p>
+                The page reads only the newest {plural(MOST_TASKS, "task")}. <code>muster simulate</code>{" "}
+                reads all.
+              </p>
+            )}
             {query.like && <a href={hrefWith({ like: undefined })}>Choose another kind of bot</a>}
           </Empty>
         </div>
