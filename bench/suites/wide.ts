@@ -29,6 +29,9 @@ const SCENES: Record<string, [title: string, (probe: Probe) => Promise<void>]> =
   wishes: ["a different `prefer` on each task", odd.wishes],
   owners: ["10,000 owners in a fair pool", odd.owners],
   capped: ["2,000 queues behind a group that is full", odd.capped],
+  costs: ["6,000 distinct costs", odd.costs],
+  numbers: ["5,000 bots with distinct numbers, and 5,000 distinct comparisons", odd.numbers],
+  largest: ["the largest requests", odd.largest],
 };
 
 export async function wide(): Promise<void> {
@@ -38,11 +41,8 @@ export async function wide(): Promise<void> {
       process.env.BENCH_RELAYED ? startRelayedMuster() : startMuster(),
       async (muster) => {
         const bystander = await startBystander(muster);
-        const probe = new Probe(muster, bystander);
-        await play(probe).finally(() => {
-          bystander.stop();
-          printTable(`${name}: ${title}`, [PROBE_COLUMNS, ...probe.rows]);
-        });
+        printTable(`${name}: ${title}`, [PROBE_COLUMNS]);
+        await play(new Probe(muster, bystander)).finally(bystander.stop);
       },
     );
   }

@@ -39,8 +39,9 @@ export const whole = (value: number): string => Math.round(value).toLocaleString
 export const times = (ratio: number): string => `${ratio.toFixed(2)}x`;
 export const percent = (share: number): string => `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%`;
 
+export const line = (cells: string[]): string => `| ${cells.join(" | ")} |`;
+
 export function printTable(title: string, [header, ...rows]: string[][]): void {
-  const line = (cells: string[]): string => `| ${cells.join(" | ")} |`;
   console.log(
     [`\n### ${title}\n`, line(header!), line(header!.map(() => "---")), ...rows.map(line)].join("\n"),
   );

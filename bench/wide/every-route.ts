@@ -1,5 +1,6 @@
 // Every route, on a pool of a given size.
 import { ACCESS } from "../../src/server/access.ts";
+import { AUDIENCE, startIssuer } from "../../test/support/issuer.ts";
 import { ask, type Json } from "../support/connection.ts";
 import { ROUNDS } from "../support/figures.ts";
 import { enlist } from "../support/pools.ts";
@@ -27,10 +28,17 @@ async function lifeOfTask(probe: Probe): Promise<string[]> {
     {},
     (await take("another")).map(({ lease }) => lease),
   );
-  for (const route of ["GET /v1/tasks/{}", "GET /v1/tasks/{}/output", "POST /v1/tasks/{}/retry"])
+  for (const route of [
+    "GET /v1/tasks/{}",
+    "GET /v1/tasks/{}/output",
+    "GET /v1/tasks/{}/pipeline",
+    "GET /v1/tasks/{}/retry-preview",
+    "POST /v1/tasks/{}/retry",
+  ])
     await probe.route(route, undefined, idsOf(taken));
   const waiting = idsOf(tasks).reverse();
   await probe.route("PATCH /v1/tasks/{}", { front: true }, waiting);
+  await probe.route("GET /v1/tasks/{}/cancel-preview", undefined, waiting);
   await probe.route("POST /v1/tasks/{}/cancel", {}, waiting);
   await probe.route("DELETE /v1/tasks/{}", undefined, waiting);
   return idsOf(taken);
@@ -43,15 +51,21 @@ async function searches(probe: Probe, queue: string): Promise<void> {
     "state=failed",
     "state=running",
     "bot=bot-1",
+    "owner=nobody",
+    "submittedBy=nobody",
+    "stranded=true",
     "queue={}",
     "queue={}&state=running",
   ])
     await probe.route(`GET /v1/tasks?${filter}`, undefined, [queue]);
   await probe.route("POST /v1/tasks/cancel", { tags: { no: "such" } }, [], "matching nothing");
+  await probe.route("GET /v1/tasks/cancel-preview?queue={}", undefined, [queue]);
   await probe.route("GET /v1/queues/{}", undefined, [queue]);
   for (const path of [
     "queues?limit=1000",
+    "queues?sort=depth",
     "bots?limit=1000",
+    "bots?sort=failures",
     "bots?state=offline",
     "bots?search=no-such",
     "bots?dimension=tool:t7",
@@ -67,12 +81,21 @@ async function administration(probe: Probe): Promise<void> {
   const bots = Array.from({ length: ROUNDS }, (_, n) => `bot-${n + 2}`);
   for (const route of [
     "GET /v1/bots/{}",
+    "GET /v1/bots/{}/remove-preview",
     "POST /v1/bots/{}/drain",
     "POST /v1/bots/{}/resume",
     "DELETE /v1/bots/{}",
   ])
     await probe.route(route, undefined, bots);
-  for (const path of ["/v1/pools", "/v1/pools/default", "/v1/whoami", "/v1/tokens", "/healthz", "/readyz"])
+  for (const path of [
+    "/v1/pools",
+    "/v1/pools/default",
+    "/v1/whoami",
+    "/v1/audit",
+    "/v1/tokens",
+    "/healthz",
+    "/readyz",
+  ])
     await probe.route(`GET ${path}`);
   await probe.route("PATCH /v1/pools/{}", { paused: true }, bots);
   await probe.route("DELETE /v1/pools/{}", undefined, bots);
@@ -87,6 +110,22 @@ async function administration(probe: Probe): Promise<void> {
     [],
     "a group",
   );
+}
+
+async function trusts(probe: Probe): Promise<void> {
+  const issuer = await startIssuer();
+  const names = Array.from({ length: ROUNDS }, (_, n) => `trust-${n}`);
+  const trust = { issuer: issuer.url, audience: AUDIENCE, claims: { repository: "acme/*" }, role: "submit" };
+  await probe.time("`POST /v1/trusts`", (round) =>
+    ask(probe.muster, "POST", "/v1/trusts", { ...trust, name: names[round] }),
+  );
+  const job = { url: probe.muster.url, token: await issuer.sign() };
+  await probe.time("`POST /v1/tokens/exchange`", () =>
+    ask(job, "POST", `/v1/tokens/exchange?trust=${names[0]}`),
+  );
+  await probe.route("GET /v1/trusts");
+  await probe.route("DELETE /v1/trusts/{}", undefined, names);
+  issuer.close();
 }
 
 /** From asking for a stream to its first event: one that is sent again, or one that a submit brings about. */
@@ -127,6 +166,7 @@ export async function everyRoute(probe: Probe, tasks: number, bots: number): Pro
   await streamsAndPages(probe);
   await fileRoutes(probe);
   await administration(probe);
+  await trusts(probe);
   checkAllTimed(probe, Object.keys(ACCESS));
   return { finished: finished!, queued, queue };
 }

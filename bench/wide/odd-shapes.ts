@@ -226,3 +226,54 @@ export async function capped(probe: Probe): Promise<void> {
   await probe.poll("held back by the group", bot);
   await probe.questions({ dimensions: { disk: ">=0" } });
 }
+
+export async function costs(probe: Probe): Promise<void> {
+  await staff(probe, 1, () => ({ capacity: 100, maxTasks: 0 }));
+  await fill(probe, 6000, (n) => ({ cost: 2 + n / 1000 }));
+  await probe.poll("with room for none", { capacity: 1 });
+  await probe.poll("with room for 100", { capacity: 500, maxTasks: 100 });
+  await probe.questions({ cost: 50 });
+}
+
+export async function numbers(probe: Probe): Promise<void> {
+  const task = (n: number): object => ({ dimensions: { disk: `>=${n}` } });
+  await staff(probe, sized(5000), (n) => ({ dimensions: { disk: n } }));
+  await fill(probe, sized(5000), task);
+  await probe.questions(task(2500));
+  await probe.poll("one task", { dimensions: { disk: 2500 } });
+  await whileParked(
+    probe,
+    "parked",
+    sized(5000),
+    (n) => ({ disk: n }),
+    async () => {
+      await fill(probe, sized(5000), (n) => ({ pool: "parked", ...task(9999 - n * 2) }));
+    },
+  );
+}
+
+/** Each request is as large as a limit lets it be. */
+export async function largest(probe: Probe): Promise<void> {
+  const batch = (note: string, count: number, task: (n: number) => object): Promise<unknown> =>
+    probe.time(`A batch of ${note}`, (round) =>
+      submitMany(probe.muster, count, (n) => task(round * count + n)),
+    );
+  await batch("1,000 new queues of 128 keys", 1000, (n) => ({
+    dimensions: mapOf(128, (key) => `v${n}-${key}`),
+  }));
+  await batch("1,000 with 64 tags", 1000, (n) => ({
+    tags: mapOf(64, (key) => `${key}-${n}`.padEnd(40, "x")),
+  }));
+  await batch("1,000 with 7 fallbacks and 16 wishes", 1000, (n) => ({
+    fallbacks: listOf(7, (step) => ({ dimensions: { step: `${n}-${step}` } })),
+    prefer: listOf(16, (wish) => ({ cache: `${n}-${wish}` })),
+  }));
+  await batch("15 payloads of 100,000 numbers", 15, (n) => ({
+    idempotencyKey: `key-${n}`,
+    reuse: true,
+    payload: listOf(100_000, (at) => at % 10),
+  }));
+  await probe.poll("a bot with 128 keys of 256 values", {
+    dimensions: Object.fromEntries(listOf(128, (key) => [`key-${key}`, listOf(256, (n) => `v${n}-${key}`)])),
+  });
+}

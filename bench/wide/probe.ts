@@ -1,7 +1,7 @@
 // Times single requests to one Muster, with what each costs the server and Redis.
 import type { Bystander } from "../support/bystander.ts";
 import { ask, type Json } from "../support/connection.ts";
-import { ROUNDS, timeMs, whole } from "../support/figures.ts";
+import { line, ROUNDS, timeMs, whole } from "../support/figures.ts";
 import { cpuSecs, type System } from "../support/systems.ts";
 
 export const PROBE_COLUMNS = [
@@ -36,6 +36,7 @@ export class Probe {
       lowest = figures.map((figure, at) => Math.min(figure, lowest[at] ?? figure));
     }
     this.rows.push([name, ...lowest.map(whole)]);
+    console.log(line(this.rows.at(-1)!));
     return results;
   }
 
