@@ -33,13 +33,13 @@ async function lifeOfTask(probe: Probe): Promise<string[]> {
     "GET /v1/tasks/{}/output",
     "GET /v1/tasks/{}/pipeline",
     "GET /v1/tasks/{}/retry-preview",
-    "POST /v1/tasks/{}/retry",
   ])
     await probe.route(route, undefined, idsOf(taken));
   const waiting = idsOf(tasks).reverse();
   await probe.route("PATCH /v1/tasks/{}", { front: true }, waiting);
   await probe.route("GET /v1/tasks/{}/cancel-preview", undefined, waiting);
   await probe.route("POST /v1/tasks/{}/cancel", {}, waiting);
+  await probe.route("POST /v1/tasks/{}/retry", undefined, waiting);
   await probe.route("DELETE /v1/tasks/{}", undefined, waiting);
   return idsOf(taken);
 }

@@ -34,7 +34,7 @@ export class Pool {
   readonly pages = new Pages(this, (page) => checkPage(this, page));
   readonly archive = new Archive(this);
   readonly queues = new Queues(this);
-  readonly fleet = new Fleet();
+  readonly fleet = new Fleet((profiles) => (this.work += profiles / 50));
   readonly parking = new Parking(this);
   readonly policies: Policies;
 

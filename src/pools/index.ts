@@ -17,4 +17,5 @@ export { cancelTasks, listTasks } from "./operations/search.ts";
 export { dryRun, submitTasks } from "./operations/submit.ts";
 export { cancelTask, deleteTask, explainTask, getTask, moveTask } from "./operations/tasks.ts";
 export type { Caller } from "./request.ts";
+export { inSlices, LARGE_REQUEST_BYTES } from "./slices.ts";
 export { Scheduler } from "./scheduler.ts";

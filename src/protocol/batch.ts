@@ -1,8 +1,10 @@
-import type { z } from "zod";
+import { z } from "zod";
 import { fields, listOf, reading } from "./fields.ts";
-import { Invalid, show, showCount } from "./invalid.ts";
+import { Invalid, show, showCount, within } from "./invalid.ts";
+import { readBody } from "./json.ts";
 import { LIMITS } from "./limits.ts";
 import { normalizeName } from "./names.ts";
+import { asRefusal, parsePart } from "./parse.ts";
 import { type Concurrency, TaskRequest } from "./task-request.ts";
 
 const refuse = (at: number, field: string, message: string): Invalid =>
@@ -100,10 +102,31 @@ export function checkBatch({ tasks }: { tasks: TaskRequest[] }): { pool: string;
   return { pool: tasks[0]!.pool, tasks };
 }
 
-export const BatchRequest = fields({
-  tasks: listOf(TaskRequest, LIMITS.batchTasks, 1).describe("Tasks of one pool. All are accepted, or none."),
-})
+const batchOf = <Task extends z.ZodType>(
+  task: Task,
+): z.ZodType<{ tasks: z.output<Task>[] }, { tasks: z.input<Task>[] }> =>
+  fields({
+    tasks: listOf(task, LIMITS.batchTasks, 1).describe("Tasks of one pool. All are accepted, or none."),
+  });
+
+export const BatchRequest = batchOf(TaskRequest)
   .transform(reading(checkBatch))
   .meta({ examples: [{ tasks: [{ alias: "build" }, { name: "test", dependsOn: ["build"] }] }] });
 export type BatchRequest = z.output<typeof BatchRequest>;
 export type BatchInput = z.input<typeof BatchRequest>;
+
+/** Reads what `BatchRequest` does, with a pause after each task. */
+export function* readBatchInSteps(text: string): Generator<void, BatchRequest, void> {
+  try {
+    const body = readBody(text);
+    yield;
+    const tasks: TaskRequest[] = [];
+    for (const task of parsePart(batchOf(z.unknown()), body).tasks) {
+      tasks.push(within("tasks", () => within(tasks.length, () => parsePart(TaskRequest, task))));
+      yield;
+    }
+    return checkBatch({ tasks });
+  } catch (error) {
+    throw asRefusal(error);
+  }
+}

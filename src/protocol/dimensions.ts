@@ -11,9 +11,12 @@ type DimensionValue = string | number | boolean;
 export type DimensionsInput = Record<string, DimensionValue | readonly DimensionValue[]>;
 
 const COMPARISON = /^([<>]=?)\s*(.*)$/su;
+/** Most needs are already canonical. */
+const PLAIN_NEED = /^[a-z0-9._-]{1,64}$/;
 const BOUND = /^v?(\d+(?:\.\d+)*)$/;
 
-const sortedSet = (values: string[]): string[] => [...new Set(values)].sort();
+const sortedSet = (values: string[]): string[] =>
+  values.length === 1 ? values : [...new Set(values)].sort();
 
 function readLiteral(value: unknown): string {
   if (typeof value === "number" ? !Number.isSafeInteger(value) : digitsOf(value) !== undefined)
@@ -42,6 +45,7 @@ function canonicalTerm(term: string, need: string): string {
 }
 
 function readNeed(value: unknown): string {
+  if (typeof value === "string" && PLAIN_NEED.test(value)) return value;
   const need = readLiteral(value);
   return sortedSet(need.split("|").map((term) => canonicalTerm(term.trim(), need))).join("|");
 }

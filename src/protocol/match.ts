@@ -8,7 +8,7 @@ const NUMBER = /^v?(\d+(?:\.\d+){2,}|\d+(?:\.\d+)?(?=$|[-+_~]))/;
 export const dottedNumber = (text: string): number[] | undefined =>
   NUMBER.exec(text)?.[1]!.split(".").map(Number);
 
-function compareDotted(left: number[], right: number[]): number {
+export function compareDotted(left: number[], right: number[]): number {
   for (let at = 0; at < Math.max(left.length, right.length); at++) {
     const difference = (left[at] ?? 0) - (right[at] ?? 0);
     if (difference !== 0) return difference;
@@ -25,7 +25,7 @@ export type Test = (values: string[] | undefined) => boolean;
 /** A bot's values are compared far more often than they change. */
 const numbersIn = new WeakMap<string[], number[][]>();
 
-function numbersOf(values: string[]): number[][] {
+export function numbersOf(values: string[]): number[][] {
   let numbers = numbersIn.get(values);
   if (!numbers)
     numbersIn.set(values, (numbers = values.map(dottedNumber).filter((number) => number !== undefined)));

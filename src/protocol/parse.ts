@@ -59,12 +59,16 @@ export function parse<S extends z.ZodType>(schema: S, input: unknown, whole = "T
   throw refusal(firstFault(parsed.error.issues, input), whole);
 }
 
+/** What to throw for an error that came of reading a body. */
+export const asRefusal = (error: unknown): unknown =>
+  error instanceof Invalid ? refusal(error, "The body") : error;
+
 /** Parses the text of a request's body. */
 export function parseBody<S extends z.ZodType>(schema: S, text: string, isMergePatch = false): z.output<S> {
   try {
     return parse(schema, readBody(text, isMergePatch));
   } catch (error) {
-    throw error instanceof Invalid ? refusal(error, "The body") : error;
+    throw asRefusal(error);
   }
 }
 

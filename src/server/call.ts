@@ -52,6 +52,8 @@ export class Call<Query = unknown, Body = unknown> implements Caller {
   grant!: Grant;
   query!: Query;
   body!: Body;
+  /** Whether work on its body should go in slices. */
+  isLarge = false;
   readonly startedMs = performance.now();
   /** Where its bytes are counted. */
   readonly room: Room;

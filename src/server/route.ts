@@ -1,5 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
+import { LARGE_REQUEST_BYTES } from "../pools/index.ts";
 import {
   NoFields,
   NoQuery,
@@ -36,6 +37,8 @@ export interface Route<Query = unknown, Body = unknown> {
   query?: z.ZodType<Query>;
   /** RAW_BODY for bytes. */
   body?: z.ZodType<Body>;
+  /** Reads a large body in place of the schema, while other requests go on. */
+  readLarge?(text: string): Promise<Body>;
   /** Request headers that it reads, with what they mean. */
   headers?: Record<string, string>;
   /** By status. The lowest is sent unless the handler sets another. */
@@ -106,7 +109,9 @@ function answerer(route: Route, { authenticator, rates }: Services): (call: Call
     if (grant.id !== undefined) grant.waits.add(call);
     if (!readBody) return readWithinShare(call, read);
     if (route.transfer) await call.waitToHold(declaredBytes(raw));
-    call.body = readBody(await readBytes(call));
+    const bytes = await readBytes(call);
+    call.isLarge = bytes.length > LARGE_REQUEST_BYTES;
+    call.body = call.isLarge && route.readLarge ? await route.readLarge(decodeText(bytes)) : readBody(bytes);
     if (grant.revoked) throw invalidToken();
     if (isPoll && !isReport(call.body as PollRequest)) rates.charge(call);
     // Parked polls have a limit of their own, and a fleet's must not use up the share of its one token.

@@ -43,6 +43,29 @@ it("tasks with 1,000 dependencies each come in replies of a bounded size, and al
   expect(received).toEqual(joins);
 });
 
+it("a large batch is read as a small one is", async ({ pool }) => {
+  const batch = (bytes, last) => [
+    { alias: "First", dimensions: { OS: " Linux" }, payload: "x".repeat(bytes), idempotencyKey: `a${bytes}` },
+    { dimensions: { os: "mac" }, payload: "x".repeat(bytes), name: null },
+    last,
+  ];
+  for (const last of [
+    { prority: 1 },
+    { dimensions: { os: [] } },
+    { dependsOn: ["frist"] },
+    { alias: "first" },
+    7,
+  ]) {
+    const details = [10, 200_000].map((bytes) =>
+      refusal(pool.server.post("/v1/tasks/batch", { tasks: batch(bytes, last) }), 400, "invalid_request"),
+    );
+    expect(await details[1]).toBe(await details[0]);
+  }
+  const [first, , last] = await pool.batch(batch(200_000, { dependsOn: ["first"] }));
+  expect(await pool.task(last)).toMatchObject({ dependsOn: [first] });
+  expect((await pool.take("bot", { dimensions: { os: "linux" } })).id).toBe(first);
+});
+
 it("a page of large tasks ends at about 4 MiB, with its cursor", async ({ pool }) => {
   const tags = (n) => Object.fromEntries(times(64, (key) => [`key-${key}`, `${n}`.padEnd(250, "x")]));
   const ids = [];

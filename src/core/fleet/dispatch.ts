@@ -31,7 +31,7 @@ function bestPollFor(pool: Pool, ask: Ask, task: Task): Poll | undefined {
   const { needs } = ask.queue;
   const oversize: Poll[] = [];
   const mayStart = (poll: Poll): boolean => {
-    pool.work += 0.02;
+    pool.work += 0.05;
     if (!poll.serves(ask)) return false;
     const obstacle = policies.obstacleTo(poll.bot, ask);
     if (!obstacle) {
@@ -54,8 +54,10 @@ function bestPollFor(pool: Pool, ask: Ask, task: Task): Poll | undefined {
 }
 
 /** For a lane that no parked poll can start. A poll's own search reserves, unless it finds better to do. */
-function seekReservation({ parking, policies }: Pool, lane: Lane): void {
+function seekReservation(pool: Pool, lane: Lane): void {
+  const { parking, policies } = pool;
   const wouldReserve = (poll: Poll): boolean => {
+    pool.work += 0.05;
     const obstacle = !poll.isChoosy && poll.serves(lane) && policies.obstacleTo(poll.bot, lane);
     return obstacle ? policies.reservations.wouldReserve(poll.bot, lane, obstacle) : false;
   };

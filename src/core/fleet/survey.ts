@@ -27,7 +27,6 @@ export function findMatchingBot(pool: Pool, ask: Ask, test?: (bot: Bot) => boole
   if (last?.live && passes(last) && queue.needs.areServedBy(last.profile, last.name)) return last;
   const bot = pool.fleet.find(queue.needs, passes);
   if (bot) queue.matchedBy = bot;
-  else pool.work += pool.fleet.profiles.size / 100;
   return bot;
 }
 

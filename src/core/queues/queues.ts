@@ -1,6 +1,7 @@
 // A pool's queues, and the place of each queued task in them.
 import { isAdminsOwn } from "../actor.ts";
 import type { Placement } from "../changes.ts";
+import type { Sliced } from "../collections/sliced.ts";
 import type { Pool } from "../pool.ts";
 import { countQueue } from "../sizes.ts";
 import { costOf, needsOf, type Task } from "../tasks/task.ts";
@@ -19,6 +20,8 @@ export class Queues {
   readonly index = new LaneIndex();
   /** How many have a queued or running task. */
   active = 0;
+  /** What `prepare` gave, for the length of one step. */
+  prepared: Map<string, Queue> | undefined;
   readonly #pool: Pool;
   readonly #byHash = new Map<string, Queue>();
   /** How many queues name each value. The rarest of a queue's is the one to file it under. */
@@ -52,7 +55,17 @@ export class Queues {
 
   /** The queue with these needs, whether or not the pool has it. */
   imagine(hash: string, needs: string): Queue {
-    return this.#byHash.get(hash) ?? new Queue(hash, needs);
+    return this.#byHash.get(hash) ?? this.prepared?.get(hash) ?? new Queue(hash, needs);
+  }
+
+  /** Reads the needs of a large request's new queues, which would take too long within its step. */
+  *prepare(drafts: { queue: string; needs: string }[]): Sliced<Map<string, Queue>> {
+    const prepared = new Map<string, Queue>();
+    for (const { queue, needs } of drafts) {
+      if (!this.#byHash.has(queue) && !prepared.has(queue)) prepared.set(queue, new Queue(queue, needs));
+      yield;
+    }
+    return prepared;
   }
 
   /** The place that a task has, or would have if it were queued now. */
@@ -145,7 +158,7 @@ export class Queues {
   #queueOf(task: Task): Queue {
     const known = this.#byHash.get(task.queue);
     if (known) return known;
-    const queue = this.#keep(new Queue(task.queue, needsOf(task)));
+    const queue = this.#keep(this.imagine(task.queue, needsOf(task)));
     this.#pool.changes.save("queue", queue.hash, queue);
     this.#pool.work += 5;
     return queue;

@@ -1,6 +1,6 @@
 // A request for a task in the core's terms. It is plain data, so any server can make one for the leader.
 import { nearest, parseTaskId, Problem, type TaskRequest } from "../../protocol/index.ts";
-import { defaultPriorityFor, MUSTER } from "../actor.ts";
+import { type Actor, defaultPriorityFor, MUSTER } from "../actor.ts";
 import { digestOf, hashDimensions } from "../digest.ts";
 import { toMs, toUnits } from "../units.ts";
 import { fingerprintOf, reuseDigestOf } from "./fingerprint.ts";
@@ -93,9 +93,10 @@ function resolveDependency(name: string, pool: string, aliases: Map<string, numb
   );
 }
 
-export function draftsOf(pool: string, tasks: TaskRequest[], by = MUSTER): Draft[] {
+/** Returns the function that drafts each of a request's tasks. */
+export function drafterFor(pool: string, tasks: TaskRequest[], by: Actor): (task: TaskRequest) => Draft {
   let aliases: Map<string, number> | undefined;
-  return tasks.map((task) => {
+  return (task) => {
     const { text, hash } = hashDimensions(task.dimensions);
     const label = labelOf(task.name, task.tags);
     const priority = task.priority ?? defaultPriorityFor(by);
@@ -112,5 +113,8 @@ export function draftsOf(pool: string, tasks: TaskRequest[], by = MUSTER): Draft
       draft.dependsOn = [...new Set(task.dependsOn.map((name) => resolveDependency(name, pool, known)))];
     }
     return draft;
-  });
+  };
 }
+
+export const draftsOf = (pool: string, tasks: TaskRequest[], by = MUSTER): Draft[] =>
+  tasks.map(drafterFor(pool, tasks, by));

@@ -6,7 +6,10 @@ import type { Task, TaskOptions } from "./task.ts";
 
 function withSortedKeys(value: unknown): string {
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
-  if (Array.isArray(value)) return `[${value.map(withSortedKeys).join()}]`;
+  if (Array.isArray(value))
+    return value.some((item) => typeof item === "object")
+      ? `[${value.map(withSortedKeys).join()}]`
+      : JSON.stringify(value);
   const member = (key: string): string =>
     `${JSON.stringify(key)}:${withSortedKeys(value[key as keyof object])}`;
   return `{${Object.keys(value).sort().map(member).join()}}`;
@@ -49,5 +52,4 @@ export function fingerprintOf(task: TaskRequest, { queue, priority, label, optio
   return digestOf(`${rest}\n${label}\n${canonical(task.payload)}`);
 }
 
-export const batchFingerprintOf = (tasks: TaskRequest[], drafts: Draft[]): string =>
-  digestOf(tasks.map((task, at) => fingerprintOf(task, drafts[at]!)).join());
+export const batchFingerprintOf = (ofTasks: string[]): string => digestOf(ofTasks.join());

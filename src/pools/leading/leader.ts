@@ -15,6 +15,7 @@ import { type Host, ignore, nextTurn } from "../host.ts";
 import type { PoolSize } from "../memory.ts";
 import { Sessions } from "../relaying/sessions.ts";
 import { LeadLost, type Request } from "../request.ts";
+import { inSlices } from "../slices.ts";
 import { Lookups } from "./lookups.ts";
 import { PoolTime } from "./time.ts";
 import { Upkeep } from "./upkeep.ts";
@@ -22,9 +23,6 @@ import { Waits } from "./waits.ts";
 
 /** Past this much for one commit, requests wait for the next, so that no call keeps Redis from other pools. */
 const BYTES_IN_A_COMMIT = 600_000;
-const SLICE_MS = 5;
-/** When work that only looks must stop, in this turn of the event loop. */
-let sliceEndsAt: number | undefined;
 
 export interface Term {
   host: Host;
@@ -153,20 +151,11 @@ export class Leader implements Committer, PoolSize {
   }
 
   /** Runs long work that only looks, and lets other requests in between its slices. */
-  async inSlices<Result>(work: Sliced<Result>): Promise<Result> {
-    for (;;) {
+  inSlices<Result>(work: Sliced<Result>): Promise<Result> {
+    return inSlices(work, () => {
       if (this.lost) throw this.lost;
       this.readTime();
-      // The slice is shared, so that a request cannot get round it by asking for many small things.
-      if (sliceEndsAt === undefined) setImmediate(() => (sliceEndsAt = undefined));
-      sliceEndsAt ??= performance.now() + SLICE_MS;
-      do {
-        const step = work.next();
-        if (step.done && performance.now() < sliceEndsAt) return step.value;
-        if (step.done) return nextTurn().then(() => step.value);
-      } while (performance.now() < sliceEndsAt);
-      await nextTurn();
-    }
+    });
   }
 
   /** Adds to the next commit. Called beside a step, it is stored with that step or not at all. */

@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { type Actor, MUSTER } from "../../core/actor.ts";
-import type { Sliced } from "../../core/collections/sliced.ts";
+import { runWhole, type Sliced } from "../../core/collections/sliced.ts";
 import { dryRun as explainDraft } from "../../core/insight/dry-run.ts";
 import { recordDryRun } from "../../core/insight/minutes.ts";
 import { fullWarning, shortWarning, strandedAsk } from "../../core/insight/warning.ts";
 import type { Pool } from "../../core/pool.ts";
 import type { Ask } from "../../core/queues/lane.ts";
-import { type Draft, draftsOf } from "../../core/tasks/drafts.ts";
-import { batchFingerprintOf } from "../../core/tasks/fingerprint.ts";
+import { type Draft, drafterFor, draftsOf } from "../../core/tasks/drafts.ts";
+import { batchFingerprintOf, fingerprintOf } from "../../core/tasks/fingerprint.ts";
 import { rememberedAs } from "../../core/tasks/idempotency.ts";
 import { type Submit, submit, type Submitted } from "../../core/tasks/submit.ts";
 import { lengthOf, type Task } from "../../core/tasks/task.ts";
@@ -16,6 +16,7 @@ import { ignore } from "../host.ts";
 import type { Leader } from "../leading/leader.ts";
 import { defineOperation } from "../request.ts";
 import type { Scheduler } from "../scheduler.ts";
+import { inSlices, LARGE_REQUEST_BYTES } from "../slices.ts";
 
 export interface Stored {
   created: boolean;
@@ -107,10 +108,17 @@ function storeInTurn(leader: Leader, input: Submit, bytes: number): Submitted | 
   const store = (): Submitted => leader.step((pool) => submit(pool, input, () => checkMemory(leader, bytes)));
   const earlier = lastToRead.get(leader);
   const fresh = leader.host.memory.readingFor(leader.keys).freshen();
-  if (!earlier && !fresh && !input.batch && !input.drafts.some(needsLookups)) return store();
-  const stored = leader.lookups.holding(() =>
-    Promise.all([lookUp(leader, input), earlier, fresh]).then(store),
-  );
+  const { queues } = leader.pool;
+  const prepared = bytes > LARGE_REQUEST_BYTES ? leader.inSlices(queues.prepare(input.drafts)) : undefined;
+  if (!earlier && !fresh && !prepared && !input.batch && !input.drafts.some(needsLookups)) return store();
+  const stored = leader.lookups.holding(async () => {
+    [queues.prepared] = await Promise.all([prepared, lookUp(leader, input), earlier, fresh]);
+    try {
+      return store();
+    } finally {
+      queues.prepared = undefined;
+    }
+  });
   const turn: Promise<unknown> = stored
     .catch(ignore)
     .then(() => lastToRead.get(leader) === turn && lastToRead.delete(leader));
@@ -149,17 +157,36 @@ function bytesOf(drafts: Draft[]): number {
   return bytes;
 }
 
+function* drafting(pool: string, tasks: TaskRequest[], key: string | undefined, by: Actor): Sliced<Submit> {
+  const draftOf = drafterFor(pool, tasks, by);
+  const drafts: Draft[] = [];
+  const fingerprints: string[] = [];
+  for (const task of tasks) {
+    const draft = draftOf(task);
+    drafts.push(draft);
+    if (key !== undefined) fingerprints.push(draft.fingerprint ?? fingerprintOf(task, draft));
+    yield;
+  }
+  return {
+    drafts,
+    batch: key === undefined ? undefined : { key, fingerprint: batchFingerprintOf(fingerprints) },
+    by,
+  };
+}
+
+/** A request that `isLarge` lets others in while it is drafted. */
 export function submitTasks(
   scheduler: Scheduler,
   pool: string,
   tasks: TaskRequest[],
   batchKey?: string,
   by = MUSTER,
+  isLarge = false,
 ): Promise<Stored> {
-  const drafts = draftsOf(pool, tasks, by);
-  const batch =
-    batchKey === undefined ? undefined : { key: batchKey, fingerprint: batchFingerprintOf(tasks, drafts) };
-  return scheduler.run(pool, submitting, { drafts, batch, by }, { bytes: bytesOf(drafts) });
+  const run = (input: Submit): Promise<Stored> =>
+    scheduler.run(pool, submitting, input, { bytes: bytesOf(input.drafts) });
+  const work = drafting(pool, tasks, batchKey, by);
+  return isLarge ? inSlices(work).then(run) : run(runWhole(work));
 }
 
 const dryRunning = defineOperation("dryRun", (leader, { draft, by }: { draft: Draft; by: Actor }) =>

@@ -1,4 +1,4 @@
-import { dryRun, submitTasks } from "../../pools/index.ts";
+import { dryRun, inSlices, submitTasks } from "../../pools/index.ts";
 import { label } from "../../protocol/fields.ts";
 import {
   BatchReply,
@@ -6,6 +6,7 @@ import {
   DryRun,
   parse,
   Problem,
+  readBatchInSteps,
   SubmitReply,
   TaskRequest,
 } from "../../protocol/index.ts";
@@ -87,6 +88,7 @@ export const submittingRoutes = [
     url: "/v1/tasks/batch",
     summary: "Submit many tasks, or a pipeline",
     body: BatchRequest,
+    readLarge: (text) => inSlices(readBatchInSteps(text)),
     headers: { "Idempotency-Key": "Makes the whole batch safe to repeat." },
     replies: {
       200: { description: repeat, schema: BatchReply },
@@ -103,6 +105,7 @@ export const submittingRoutes = [
         batch.tasks,
         idempotencyHeader(call),
         actorOf(call),
+        call.isLarge,
       );
       call.reply.code(created ? 201 : 200);
       return { tasks };
