@@ -31,7 +31,7 @@ test("every reference resolves", () => {
 test("named schemas give defaults in words, which no generator takes to mean required", () => {
   const { schemas } = JSON.parse(openApiText()).components;
   expect(JSON.stringify(schemas)).not.toContain('"default":');
-  expect(schemas.TaskRequest.properties.priority.description).toBe("Lower runs first. Default: 100.");
+  expect(schemas.TaskRequest.properties.maxAttempts.description).toMatch(/ Default: 3\.$/);
 });
 
 test("every duration that a request gives may be text", () => {
