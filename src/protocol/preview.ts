@@ -54,6 +54,10 @@ export const RetryPreview = z.object({
     })
     .nullable()
     .describe("Why the retry would get a 409."),
-  isWhole: z.boolean().describe("False if over 2,000 tasks or 20,000 dependencies lie downstream: the counts are then too low."),
+  isWhole: z
+    .boolean()
+    .describe(
+      "False if over 2,000 tasks or 20,000 dependencies lie downstream: the counts are then too low.",
+    ),
 });
 export type RetryPreview = z.output<typeof RetryPreview>;

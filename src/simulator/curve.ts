@@ -25,13 +25,19 @@ function kindsIn({ bots, tasks }: Scenario): PlannedBot[][] {
   const waited = new Map<string, number>();
   for (const { recorded, atMs, dependsOn } of tasks) {
     if (!recorded?.bot) continue;
-    const readySecs = Math.max(atMs / 1000, ...(dependsOn ?? []).map((place) => tasks[place]!.recorded?.endSecs ?? 0));
+    const readySecs = Math.max(
+      atMs / 1000,
+      ...(dependsOn ?? []).map((place) => tasks[place]!.recorded?.endSecs ?? 0),
+    );
     waited.set(recorded.bot, (waited.get(recorded.bot) ?? 0) + recorded.startSecs - readySecs);
   }
   const kinds = new Map<string, { alike: PlannedBot[]; waited: number }>();
   for (const bot of bots) {
     const { profile, capacity, role, bot: name } = bot.registration;
-    const kind = entryOf(kinds, `${role} ${capacity} ${profile}`, () => ({ alike: [] as PlannedBot[], waited: 0 }));
+    const kind = entryOf(kinds, `${role} ${capacity} ${profile}`, () => ({
+      alike: [] as PlannedBot[],
+      waited: 0,
+    }));
     kind.alike.push(bot);
     kind.waited += waited.get(name) ?? 0;
   }
@@ -45,13 +51,19 @@ export function* waitCurve(lines: Line[], { like, set }: Pick<Question, "like" |
   if (set) scenario.settings = applyPoolPatch(scenario.settings, parse(PoolPatch, set, "set"));
   const kinds = kindsIn(scenario);
   const alike = like === undefined ? kinds[0]! : botsLike(scenario, botNamed(scenario, like));
-  const describe = (bots: PlannedBot[]): Curve["kind"] => ({ like: bots[0]!.registration.bot, bots: bots.length });
-  const adds = STEPS.map((step) => step * Math.ceil(alike.length / 4)).filter((add) => alike.length + add > 0);
+  const describe = (bots: PlannedBot[]): Curve["kind"] => ({
+    like: bots[0]!.registration.bot,
+    bots: bots.length,
+  });
+  const adds = STEPS.map((step) => step * Math.ceil(alike.length / 4)).filter(
+    (add) => alike.length + add > 0,
+  );
 
   let points: Curve["points"] = [];
   for (const add of adds) {
     const resized = withBots(scenario, alike[0]!, add);
-    const { tasks, neverStarted, waitSecs, use } = add === 0 && !set ? replayed : figuresOf(resized, replay(resized));
+    const { tasks, neverStarted, waitSecs, use } =
+      add === 0 && !set ? replayed : figuresOf(resized, replay(resized));
     points = [...points, { bots: alike.length + add, tasks, neverStarted, waitSecs, use }];
     points.sort((left, right) => left.bots - right.bots);
     const isComplete = points.length === adds.length;

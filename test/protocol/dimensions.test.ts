@@ -38,9 +38,9 @@ describe("canonical form", () => {
     const needs = readNeeds(JSON.parse('{"__proto__": "a", "constructor": "*"}'));
     expect(Object.keys(needs)).toEqual(["__proto__", "constructor"]);
     expect(matcherOf(needs)(readBotDimensions({}), "bot")).toBe(false);
-    expect(matcherOf(needs)(readBotDimensions(JSON.parse('{"__proto__": "a", "constructor": 1}')), "bot")).toBe(
-      true,
-    );
+    expect(
+      matcherOf(needs)(readBotDimensions(JSON.parse('{"__proto__": "a", "constructor": 1}')), "bot"),
+    ).toBe(true);
   });
 });
 

@@ -14,7 +14,10 @@ export function ResourceUse({ resources }: { resources: BotResources }): VNode {
     <div class="resources small">
       {all.slice(0, MOST_IN_A_CELL).map(([name, { used, total }]) => (
         <div key={name} class="clipped" title={name}>
-          {number(used)} <span class="muted">/ {number(total)} {name}</span>
+          {number(used)}{" "}
+          <span class="muted">
+            / {number(total)} {name}
+          </span>
         </div>
       ))}
       {all.length > MOST_IN_A_CELL && <span class="muted">+{all.length - MOST_IN_A_CELL}</span>}
@@ -25,7 +28,10 @@ export function ResourceUse({ resources }: { resources: BotResources }): VNode {
 type Amounts = { total: number; used: number };
 
 /** Nothing if there are none. */
-function ResourceCard<Row extends Amounts>(props: { resources: Record<string, Row>; last: Column<Row> }): VNode | null {
+function ResourceCard<Row extends Amounts>(props: {
+  resources: Record<string, Row>;
+  last: Column<Row>;
+}): VNode | null {
   const rows = Object.entries(props.resources).map(([name, amounts]) => ({ ...amounts, name }));
   const columns: Column<Row & { name: string }>[] = [
     { title: "Resource", kind: "lead", cell: ({ name }) => <span class="name">{name}</span> },
@@ -41,9 +47,15 @@ function ResourceCard<Row extends Amounts>(props: { resources: Record<string, Ro
 }
 
 export const BotResourcesCard = ({ resources }: { resources: BotResources }): VNode => (
-  <ResourceCard resources={resources} last={{ title: "Units", kind: "fill", cell: ({ units }) => units?.join(", ") }} />
+  <ResourceCard
+    resources={resources}
+    last={{ title: "Units", kind: "fill", cell: ({ units }) => units?.join(", ") }}
+  />
 );
 
 export const PoolResourcesCard = ({ resources }: Pick<PoolStats, "resources">): VNode => (
-  <ResourceCard resources={resources} last={{ title: "Wanted, running or queued", kind: "number", cell: ({ demand }) => number(demand) }} />
+  <ResourceCard
+    resources={resources}
+    last={{ title: "Wanted, running or queued", kind: "number", cell: ({ demand }) => number(demand) }}
+  />
 );

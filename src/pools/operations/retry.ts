@@ -190,7 +190,8 @@ const previewing = defineOperation(
       const { pool, lookups } = leader;
       await lookups.versions([id]);
       const task = taskOrRefuse(pool, id);
-      const found = dependents && task.endedAt !== undefined ? await downstreamOf(leader, task, MOST_PREVIEWED + 1) : [];
+      const found =
+        dependents && task.endedAt !== undefined ? await downstreamOf(leader, task, MOST_PREVIEWED + 1) : [];
       let links = 0;
       const downstream = found
         .slice(0, MOST_PREVIEWED)
