@@ -25,7 +25,7 @@ describe("a preempted task", () => {
     expect(await pool.heartbeat(lease)).toBe("preempted");
     expect((await pool.explain(urgent)).message).toContain(`It is preempting ${id} on "a"`);
     // A command that exits with 0 on SIGTERM has not passed, and a repeated report is harmless.
-    for (const _ of [1, 2]) expect((await pool.finish(lease, "succeeded")).state).toBe("queued");
+    for (let n = 0; n < 2; n++) expect((await pool.finish(lease, "succeeded")).state).toBe("queued");
     expect(await pool.task(id)).toMatchObject({ attempts: [], preemptions: 1 });
     expect(await pool.order()).toEqual(["hotfix", "nightly", "later"]);
   });

@@ -8,24 +8,45 @@ import { expect, onTestFinished, test } from "vitest";
 import { parsePayload } from "../../src/bot/payload.ts";
 import { cleanEnv, outputMatching } from "../support/process.ts";
 
-const [start, session] = [...readFileSync("README.md", "utf8").matchAll(/^```sh\n(.*?)^```/gms)].map(
-  ([, code]) => code!,
-);
+const [start, bot, commands, session] = [
+  ...readFileSync("README.md", "utf8").matchAll(/^```(?:sh|console)\n(.*?)^```/gms),
+].map(([, code]) => code!);
 
 test("the README's first screen leads to a finished task", async () => {
   const home = mkdtempSync(join(tmpdir(), "muster-home-"));
   // Only the port differs, so that the test runs beside a developer's own server.
-  const env = cleanEnv({ HOME: home, MUSTER_PORT: "0" });
-  const server = spawn("sh", ["-c", `exec ${start}`], { env, detached: true });
-  const closed = once(server, "close");
+  const env = cleanEnv({
+    HOME: home,
+    MUSTER_PORT: "0",
+    npm_config_prefix: home,
+    PATH: `${home}/bin:${process.env.PATH}`,
+  });
+  const sh = async (code: string) => (await promisify(execFile)("sh", ["-ec", code], { env })).stdout;
+  function terminal(code: string) {
+    const child = spawn("sh", ["-c", code], { env, detached: true });
+    const closed = once(child, "close");
+    return {
+      child,
+      interrupt: () => (child.exitCode === null && process.kill(-child.pid!, "SIGINT"), closed),
+    };
+  }
+  const server = terminal(`exec ${start}`);
   onTestFinished(async () => {
-    process.kill(-server.pid!, "SIGINT");
-    await closed;
+    await server.interrupt();
     rmSync(home, { recursive: true, force: true });
   });
-  const [, port] = await outputMatching(server, /listening on http:\/\/127\.0\.0\.1:(\d+)\n/);
+  const [, port] = await outputMatching(server.child, /listening on http:\/\/127\.0\.0\.1:(\d+)\n/);
 
-  const { stdout } = await promisify(execFile)("sh", ["-ec", session!.replace("8470", port!)], { env });
+  const worker = terminal(bot!);
+  try {
+    await outputMatching(worker.child, / is ready /);
+    for (const [, command, shown] of commands!.matchAll(/^\$ (.*)\n(.*)/gm))
+      expect(await sh(command!)).toContain(shown);
+  } finally {
+    await worker.interrupt();
+  }
+
+  const stdout = await sh(session!.replace("8470", port!));
 
   expect(stdout.split("\n")).toEqual([
     expect.stringContaining("has no live bot"),
