@@ -49,7 +49,7 @@ describe("room that is kept for a large task", () => {
     await reserve(pool);
     await pool.submit();
     const parked = await pool.park("a", EIGHT);
-    expect((await pool.dryRun({ expectedSecs: 5 })).reason).toBe("ready");
+    expect(await pool.dryRun({ expectedSecs: 5 })).toMatchObject({ reason: "ready", estimatedWaitSecs: 0 });
     const id = await pool.submit({ expectedSecs: 5 });
     expect(await parked.ids()).toEqual([id]);
   });

@@ -12,6 +12,7 @@ import type { Diagnosis } from "./diagnose.ts";
 /** The rest are taken to be like these. */
 const MOST_AHEAD = 1000;
 const MOST_PLACES_IN_A_ROOM = 1000;
+const MOST_PLACES = 200_000;
 
 /** The first tasks of each lane that goes before the task, in order. */
 function sampleOf({ settings }: Pool, ask: Ask, rivals: Lane[], ahead: number): Task[] {
@@ -78,7 +79,10 @@ export function* estimateWait(
   rivals: Lane[],
   ahead: number,
 ): Sliced<number | null> {
-  if ((reason === "ready" && ahead === 0) || pool.policies.preemption.holds.has(ask.task!)) return 0;
+  const { preemption, reservations } = pool.policies;
+  const isBackfilled = (bot: Bot): boolean => reservations.allAgainst(bot, ask).length > 0;
+  if (reason === "ready" && (ahead === 0 || found.get("ready")!.some(isBackfilled))) return 0;
+  if (preemption.holds.has(ask.task!)) return 0;
   if (!["ready", "bots_busy", "group_limit", "reserved"].includes(reason)) return null;
   const bots = (["ready", "busy", "group_limit", "reserved"] as const).flatMap(
     (verdict) => found.get(verdict) ?? [],
@@ -96,7 +100,7 @@ export function* estimateWait(
   }
   const places: number[] = [];
   for (const [at, bot] of bots.entries()) {
-    places.push(...placesIn(pool, new Room(pool, bot), ask, bot));
+    if (places.push(...placesIn(pool, new Room(pool, bot), ask, bot)) >= MOST_PLACES) break;
     if (at % 100 === 99) yield;
   }
   const ms = Math.max(firstFree(places, works, ahead), inGroup);
