@@ -7,7 +7,7 @@ import { SortedList } from "../collections/sorted-list.ts";
 import { isPoolWide } from "../policies/policy.ts";
 import type { Pool } from "../pool.ts";
 import { compareNumbers, type Lane } from "../queues/lane.ts";
-import type { Needs } from "../queues/needs.ts";
+import { ANY_BOT, type Needs } from "../queues/needs.ts";
 import type { Task } from "../tasks/task.ts";
 import type { Bot } from "./bot.ts";
 import { closureOf, type Poll } from "./claim.ts";
@@ -164,10 +164,13 @@ export class Parking {
       );
     const countOf = (pair: string): number => this.#byPair.get(pair)?.size ?? 0;
     const sizeOf = (pairs: string[]): number => pairs.reduce((sum, pair) => sum + countOf(pair), 0);
+    // The lists that have every poll are alike, so only one of them need have a tree of sizes.
+    const listOf = (pair: string): SizedList<Poll> | undefined =>
+      this.#byPair.get(size && countOf(pair) === countOf(ANY_BOT) ? ANY_BOT : pair);
     return allNeeds
       .map((needs) => needs.rarest(countOf))
       .reduce((fewest, pairs) => (sizeOf(pairs) < sizeOf(fewest) ? pairs : fewest))
-      .flatMap((pair) => this.#byPair.get(pair)?.findWithin(size && (() => negated(size)), test) ?? []);
+      .flatMap((pair) => listOf(pair)?.findWithin(size && (() => negated(size)), test) ?? []);
   }
 
   /** A poll has room for a size if this is within the negative of that size. */
