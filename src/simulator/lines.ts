@@ -1,4 +1,5 @@
 // The lines of a history file: settings, bots and tasks, each in the API's own words.
+import { z } from "zod";
 import { durationSecs, fields, label, listOf, text, wholeNumber } from "../protocol/fields.ts";
 import {
   LIMITS,
@@ -24,10 +25,13 @@ export const BotLine = fields({
   untilSecs: durationSecs.optional(),
 });
 
+/** Read apart from the rest of its line, since many lines have the same. */
+export const TaskPart = z.object({ task: TaskRequest.prefault({}) });
+
 export const TaskLine = fields({
   atSecs: durationSecs,
   runSecs: durationSecs,
-  task: TaskRequest.prefault({}),
+  task: z.unknown().optional(),
   /** Neighbouring lines with the same one are submitted in one request. */
   batch: label.optional(),
   recorded: fields({ startSecs: durationSecs, endSecs: durationSecs, bot: label }).optional(),

@@ -52,6 +52,8 @@ class Replay {
     const { settings, tasks, bots } = (this.#scenario = scenario);
     const unlimited = { maxWaiting: Infinity, botTimeoutSecs: LIMITS.durationSecs, webhook: null };
     this.#pool = new Pool(DEFAULT_POOL, { ...settings, ...unlimited }, newTotals(START), START);
+    // Nobody reads the figures of each minute, which take a look at every bot.
+    this.#pool.totals.minute.at = Infinity;
     this.#bots = new Bots(this.#pool, (task) => tasks[this.#places.get(task)!]!.runMs);
     this.#fates = new Array<Fate>(tasks.length);
     this.#arrivals = [...tasks.keys()]

@@ -1,7 +1,9 @@
 // A history, checked and in the core's terms. It is plain data, and a replay does not change it.
 import type { z } from "zod";
+import { entryOf } from "../core/collections/multimap.ts";
 import { type Registration, registrationOf } from "../core/fleet/registration.ts";
 import { type Draft, draftsOf } from "../core/tasks/drafts.ts";
+import { DEFAULTS } from "../core/tasks/task.ts";
 import { toMs } from "../core/units.ts";
 import {
   applyPoolPatch,
@@ -17,7 +19,7 @@ import {
 import { Invalid, show } from "../protocol/invalid.ts";
 import { readBody } from "../protocol/json.ts";
 import { isRecord } from "../protocol/names.ts";
-import { BotLine, type Line, type Recorded, SettingsLine, TaskLine } from "./lines.ts";
+import { BotLine, type Line, type Recorded, SettingsLine, TaskLine, TaskPart } from "./lines.ts";
 
 export interface PlannedBot {
   registration: Registration;
@@ -47,6 +49,7 @@ export interface Scenario {
   notes: string[];
 }
 
+const TASKS_REMEMBERED = 50_000;
 const IGNORED = ["idempotencyKey", "abandonSecs", "secrets", "inputs", "outputs", "caches"] as const;
 
 /** Each line is a run that took place, whatever it needed or left behind. Dependencies are resolved here. */
@@ -65,13 +68,22 @@ function onLine(line: number, error: unknown): unknown {
   return error instanceof Problem ? refusal(`Line ${line}: ${error.message}`) : error;
 }
 
+interface ReadTask {
+  draft: Draft;
+  dependsOn: string[];
+}
+
 /** A limit that the line does not give would hide a wait or cut a run short, so it is lifted. */
-function liftDefaultLimits(given: unknown, { task, runSecs }: z.output<typeof TaskLine>): void {
-  const own = isRecord(given) ? given : {};
+function readTask(given: unknown, isLong: boolean): ReadTask {
+  const fields = withoutNulls({ task: given ?? undefined }, "task");
+  const { task } = parse(TaskPart, fields, "It");
+  const own = isRecord(fields.task) ? fields.task : {};
   const lastStep = (Array.isArray(own.fallbacks) && own.fallbacks.at(-1)) || own;
   if (lastStep.queueTimeoutSecs === undefined)
     (task.fallbacks.at(-1) ?? task).queueTimeoutSecs = LIMITS.durationSecs;
-  if (own.timeoutSecs === undefined && runSecs >= task.timeoutSecs) task.timeoutSecs = LIMITS.durationSecs;
+  if (own.timeoutSecs === undefined && isLong) task.timeoutSecs = LIMITS.durationSecs;
+  const { dependsOn } = task;
+  return { draft: draftsOf(DEFAULT_POOL, [strip(task)])[0]!, dependsOn };
 }
 
 class Reader {
@@ -81,22 +93,25 @@ class Reader {
   readonly #aliases = new Map<string, number>();
   /** The tasks of the batch under way whose dependencies are still to be looked up. */
   #unresolved: [PlannedTask, string[]][] = [];
+  /** By their JSON. Lines with the same task share its draft. */
+  readonly #tasksRead = new Map<string, ReadTask>();
   #batch: string | undefined;
 
   read(line: number, input: string | Line): void {
     if (typeof input === "string" && input.trim() === "") return;
-    let task: z.output<typeof TaskLine> | undefined;
+    let taskLine: z.output<typeof TaskLine>;
+    let task: ReadTask;
     try {
       const fields = typeof input === "string" ? readBody(input.trim(), true) : input;
       if (!isRecord(fields)) throw new Invalid(`must be an object, not ${show(fields)}`);
       if ("settings" in fields) return this.#addSettings(parse(SettingsLine, fields, "It"));
       if ("bot" in fields) return this.#addBots(parse(BotLine, withoutNulls(fields, "bot"), "It"));
-      const given = withoutNulls(fields, "task");
-      liftDefaultLimits(given.task, (task = parse(TaskLine, given, "It")));
+      taskLine = parse(TaskLine, fields, "It");
+      task = this.#taskOn(taskLine);
     } catch (error) {
       throw onLine(line, error);
     }
-    this.#addTask(line, task);
+    this.#addTask(line, taskLine, task);
   }
 
   finish(): Scenario {
@@ -128,7 +143,17 @@ class Reader {
     }
   }
 
-  #addTask(line: number, { atSecs, runSecs, task, batch, recorded }: z.output<typeof TaskLine>): void {
+  #taskOn({ task, runSecs }: z.output<typeof TaskLine>): ReadTask {
+    const isLong = toMs(runSecs) >= DEFAULTS.timeoutMs;
+    if (this.#tasksRead.size === TASKS_REMEMBERED) this.#tasksRead.clear();
+    return entryOf(this.#tasksRead, `${isLong}${JSON.stringify(task)}`, () => readTask(task, isLong));
+  }
+
+  #addTask(
+    line: number,
+    { atSecs, runSecs, batch, recorded }: z.output<typeof TaskLine>,
+    { draft, dependsOn }: ReadTask,
+  ): void {
     const { tasks } = this.#scenario;
     const atMs = toMs(atSecs);
     const joinsBatch = (batch !== undefined && batch === this.#batch) || undefined;
@@ -136,9 +161,8 @@ class Reader {
     else if (atMs !== tasks.at(-1)!.atMs)
       throw refusal(`Line ${line}: the tasks of the batch ${show(batch)} must have the same atSecs.`);
     this.#batch = batch;
-    const { dependsOn, alias } = task;
-    const [draft] = draftsOf(DEFAULT_POOL, [strip(task)]);
-    const planned: PlannedTask = { line, atMs, runMs: toMs(runSecs), draft: draft!, joinsBatch, recorded };
+    const alias = draft.options?.alias;
+    const planned: PlannedTask = { line, atMs, runMs: toMs(runSecs), draft, joinsBatch, recorded };
     if (alias !== undefined) this.#aliases.set(normalizeName(alias), tasks.length);
     if (dependsOn.length > 0) this.#unresolved.push([planned, dependsOn]);
     tasks.push(planned);
