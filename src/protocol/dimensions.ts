@@ -11,8 +11,7 @@ type DimensionValue = string | number | boolean;
 export type DimensionsInput = Record<string, DimensionValue | readonly DimensionValue[]>;
 
 const COMPARISON = /^([<>]=?)\s*(.*)$/su;
-/** Most needs are already canonical. */
-const PLAIN_NEED = /^[a-z0-9._-]{1,64}$/;
+const EXPRESSION = /^[!<>]|\|/;
 const BOUND = /^v?(\d+(?:\.\d+)*)$/;
 
 const sortedSet = (values: string[]): string[] =>
@@ -45,8 +44,8 @@ function canonicalTerm(term: string, need: string): string {
 }
 
 function readNeed(value: unknown): string {
-  if (typeof value === "string" && PLAIN_NEED.test(value)) return value;
   const need = readLiteral(value);
+  if (!EXPRESSION.test(need)) return need;
   return sortedSet(need.split("|").map((term) => canonicalTerm(term.trim(), need))).join("|");
 }
 
