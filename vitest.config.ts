@@ -1,12 +1,28 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
+/** These replace modules or the clock, so each needs a process of its own. */
+const ISOLATED = [
+  "test/bot/health.test.ts",
+  "test/server/held-bytes.test.ts",
+  "test/setup/private-redis.test.ts",
+  "test/simulation/*.test.ts",
+];
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,
-    // Tests mostly wait on the processes that they start, so no core needs to be kept free.
-    maxWorkers: Math.min(availableParallelism(), 4),
+    unstubEnvs: true,
+    // Tests mostly wait on the processes that they start, so there are more workers than cores.
+    maxWorkers: Math.min(availableParallelism() + 1, 4),
+    projects: [
+      { extends: true, test: { name: "isolated", include: ISOLATED } },
+      // Loading the server anew for each file would take minutes in all.
+      {
+        extends: true,
+        test: { name: "shared", include: ["test/**/*.test.ts"], exclude: ISOLATED, isolate: false },
+      },
+    ],
   },
 });

@@ -44,10 +44,10 @@ if (topologies.length > 0) console.table(rows);
 
 if (isChosen("soak") && options.soakSecs > 0) {
   console.log(`soak: ${options.soakSecs} seconds`);
-  const { violations, peaks, ...counts } = await runSoak({ secs: options.soakSecs, maxMegabytes: 64 });
+  const { violations, memory, ...counts } = await runSoak({ secs: options.soakSecs, maxMegabytes: 64 });
   for (const violation of violations.slice(0, 20)) console.error(`soak: VIOLATION: ${violation}`);
-  console.log(counts, "\nThe most megabytes in each fifth of the soak:");
-  console.table(peaks);
+  console.log(counts, "\nMegabytes held: the median of each half of the soak, and the peak:");
+  console.table(memory);
   failed ||= violations.length > 0;
 }
 console.log(`Seed ${options.seed}: ${failed ? "FAILED" : "every acknowledged task is accounted for"}.`);

@@ -9,11 +9,10 @@ import { type ChaosServer, startChaosServer } from "./server.ts";
 const MEGABYTE = 2 ** 20;
 /** The megabytes that the abusive pool's relayed requests may take in Redis for a moment. */
 const IN_TRANSIT = 2;
-const PARTS = 5;
-/** Memory has leveled off if the last part's peak is at most this many times that of the middle one. */
+/** Memory has leveled off if its median in the second half is at most this many times that in the first. */
 const LEVEL = 1.1;
 /** A shorter soak is over before its first tasks have expired and been erased. */
-const SECS_TO_LEVEL = 300;
+const SECS_TO_LEVEL = 600;
 
 const logOf = (key: string) => key.repeat(50);
 
@@ -43,20 +42,25 @@ async function workQuietly(apis: HttpApi[], endsAt: number) {
 const figureIn = (text: unknown, name: string) =>
   Number(new RegExp(`^${name}:(\\d+)`, "m").exec(String(text))![1]);
 
-/** The most megabytes that Redis and each server held, in each part of the time. */
+const median = (values: number[]) => values.toSorted((left, right) => left - right)[values.length >> 1]!;
+
+/** The megabytes that Redis and each server held. Peaks are requests in transit, and caches fill and empty in minutes. */
 async function watchMemory(redis: TestRedis, servers: ChaosServer[], secs: number) {
-  const peaks: Record<string, number[]> = {};
-  const startedAt = Date.now();
-  for (let part = 0; part < PARTS; part = Math.floor(((Date.now() - startedAt) * PARTS) / (secs * 1000))) {
+  const samples: Record<string, number[]> = {};
+  for (const endsAt = Date.now() + secs * 1000; Date.now() < endsAt; await sleep(Math.min(secs * 20, 2000))) {
     const info = await redis.call("info", "memory");
     const bytes = { Redis: figureIn(info, "used_memory") - figureIn(info, "mem_not_counted_for_evict") };
     for (const [at, server] of servers.entries())
       bytes[`server ${at + 1}`] = Number([...server.output().matchAll(/^holds (\d+)/gm)].at(-1)![1]);
     for (const [name, held] of Object.entries(bytes))
-      (peaks[name] ??= [])[part] = Math.max(peaks[name]?.[part] ?? 0, Number((held / MEGABYTE).toFixed(1)));
-    await sleep(Math.min(secs * 20, 2000));
+      (samples[name] ??= []).push(Number((held / MEGABYTE).toFixed(1)));
   }
-  return peaks;
+  const summaryOf = (all: number[]) => ({
+    firstHalf: median(all.slice(0, all.length >> 1)),
+    secondHalf: median(all.slice(all.length >> 1)),
+    peak: Math.max(...all),
+  });
+  return Object.fromEntries(Object.entries(samples).map(([name, all]) => [name, summaryOf(all)]));
 }
 
 export async function runSoak({ secs, maxMegabytes }: { secs: number; maxMegabytes: number }) {
@@ -69,7 +73,7 @@ export async function runSoak({ secs, maxMegabytes }: { secs: number; maxMegabyt
   await apis[1]!.ok("PATCH", "/v1/pools/quiet", {});
 
   const endsAt = Date.now() + secs * 1000;
-  const [quietTasks, abusiveRequests = {}, peaks = {}] = await Promise.all([
+  const [quietTasks, abusiveRequests = {}, memory = {}] = await Promise.all([
     workQuietly(apis, endsAt).catch(noted),
     abuse(apis, endsAt).catch(noted),
     watchMemory(redis, servers, secs).catch(noted),
@@ -82,9 +86,8 @@ export async function runSoak({ secs, maxMegabytes }: { secs: number; maxMegabyt
   const answers = Object.keys(abusiveRequests);
   if (!answers.some((name) => name.endsWith("store_full"))) noted("the abusive pool was never refused");
   for (const name of answers) if (!/accepted|store_full/.test(name)) noted(`the abusive pool got ${name}`);
-  if (peaks.Redis?.some((held) => held > maxMegabytes + IN_TRANSIT)) noted("Redis passed its ceiling");
-  for (const [name, held] of Object.entries(peaks))
-    if (secs >= SECS_TO_LEVEL && held.at(-1)! > held[Math.floor(PARTS / 2)]! * LEVEL)
-      noted(`${name} kept growing`);
-  return { quietTasks, abusiveRequests, trimmed, peaks, violations };
+  if (memory.Redis?.peak > maxMegabytes + IN_TRANSIT) noted("Redis passed its ceiling");
+  for (const [name, { firstHalf, secondHalf }] of Object.entries(memory))
+    if (secs >= SECS_TO_LEVEL && secondHalf > firstHalf * LEVEL) noted(`${name} kept growing`);
+  return { quietTasks, abusiveRequests, trimmed, memory, violations };
 }
