@@ -21,8 +21,11 @@ export function declaredBytes({ headers }: IncomingMessage): number {
 }
 
 /** Reads a body whatever its type. After a refusal the rest is discarded, so the sender still gets the reply. */
-export function readBytes(call: Call): Promise<Buffer> {
+export function readBytes(call: Call): Buffer | Promise<Buffer> {
   const request = call.request.raw;
+  const { complete, destroyed, readableLength } = request;
+  if (complete && !destroyed && readableLength > 0 && readableLength <= SMALL_BYTES)
+    return request.read() as Buffer;
   declaredBytes(request);
   return new Promise((resolve, reject) => {
     let chunks: Buffer[] | undefined = [];

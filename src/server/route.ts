@@ -14,6 +14,7 @@ import { recordAction } from "./audit.ts";
 import { invalidToken } from "./authenticator.ts";
 import { declaredBytes, decodeText, readBytes } from "./body.ts";
 import { Call, type Services } from "./call.ts";
+import { withOthersOfThisTurn } from "./gathering.ts";
 import { asProblem, sendProblem } from "./problems.ts";
 import { encode, type Encoded, readWithinShare, sendReply } from "./replies.ts";
 import { isReport } from "./request-rates.ts";
@@ -156,7 +157,7 @@ export function addRoute(app: FastifyInstance, route: Route, services: Services)
     exposeHeadRoute: accessOf(route.method, route.url) === "public",
     handler(request, reply) {
       const call = new Call(services, request, reply.code(status), route);
-      answer(call)
+      (route.hot ? withOthersOfThisTurn().then(() => answer(call)) : answer(call))
         .then((body) => succeed(call, body))
         .catch((error) => fail(call, error));
     },

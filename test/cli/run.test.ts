@@ -125,7 +125,11 @@ test("shows all of a new start after a bot gave the task back", async () => {
   await run.prints("on worker\n");
   await bot.signalTwice();
   await startBot("a-spare-with-a-long-name");
-  expect(await run.ended).toMatchObject({ code: 0, stdout: "on worker\non a-spare-with-a-long-name\n" });
+  expect(await run.ended).toMatchObject({
+    code: 0,
+    stdout:
+      "on worker\n\n[muster: the task was given back, and its output starts again]\non a-spare-with-a-long-name\n",
+  });
 });
 
 test.each([

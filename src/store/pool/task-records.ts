@@ -58,29 +58,31 @@ export const needsNoProgress = (task: Task): boolean =>
   task.attempts.length === 0 &&
   task.queuedAt === task.createdAt;
 
-function attemptFields(
+// Each task is encoded at least twice, and JSON.stringify takes far longer than these templates.
+
+const notesJson = (notes: object): string => (notes === NONE ? "" : `,${JSON.stringify(notes)}`);
+
+const lastBot = { name: "", json: '""' };
+
+/** AttemptFields as JSON. */
+function attemptJson(
   { bot, secret, startedAt, leaseMs, endedAt, outcome, notes }: Attempt,
   since: number,
-): AttemptFields {
+): string {
+  if (bot !== lastBot.name) [lastBot.name, lastBot.json] = [bot, JSON.stringify(bot)];
   const ended = endedAt === undefined ? null : endedAt - since;
-  const fields: AttemptFields = [bot, secret, startedAt - since, leaseMs, ended, OUTCOMES.indexOf(outcome!)];
-  if (notes !== NONE) fields.push(notes);
-  return fields;
+  return `[${lastBot.json},"${secret}",${startedAt - since},${leaseMs},${ended},${OUTCOMES.indexOf(outcome!)}${notesJson(notes)}]`;
 }
 
+/** ProgressFields as JSON, and then the result. */
 export function encodeProgress(task: Task): string {
-  const { createdAt, queuedAt, endedAt, notes, result } = task;
-  const fields: ProgressFields = [
-    STATES.indexOf(task.state),
-    task.priority,
-    task.queue,
-    queuedAt === 0 ? null : queuedAt - createdAt,
-    task.lengthAtEnqueue,
-    endedAt === undefined ? null : endedAt - createdAt,
-    task.attempts.map((attempt) => attemptFields(attempt, createdAt)),
-  ];
-  if (notes !== NONE) fields.push(notes);
-  return result === undefined ? JSON.stringify(fields) : `${JSON.stringify(fields)}\n${encodeText(result)}`;
+  const { state, priority, queue, createdAt, queuedAt, lengthAtEnqueue, endedAt, notes, result } = task;
+  const queued = queuedAt === 0 ? null : queuedAt - createdAt;
+  const ended = endedAt === undefined ? null : endedAt - createdAt;
+  let attempts = "";
+  for (const attempt of task.attempts) attempts += (attempts && ",") + attemptJson(attempt, createdAt);
+  const fields = `[${STATES.indexOf(state)},${priority},"${queue}",${queued},${lengthAtEnqueue},${ended},[${attempts}]${notesJson(notes)}]`;
+  return result === undefined ? fields : `${fields}\n${encodeText(result)}`;
 }
 
 function attemptOf(
