@@ -6,6 +6,7 @@ import { availableParallelism, cpus, loadavg, totalmem, type } from "node:os";
 import { Argument, program } from "commander";
 import { findRedisProgram } from "../src/store/redis-program.ts";
 import { bulk } from "./suites/bulk.ts";
+import { cluster } from "./suites/cluster.ts";
 import { commands } from "./suites/commands.ts";
 import { depth } from "./suites/depth.ts";
 import { files } from "./suites/files.ts";
@@ -25,6 +26,7 @@ const USUAL = {
   throughput,
   latency,
   relayed,
+  cluster,
   memory,
   depth,
   shapes,

@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { request } from "undici";
-import { ask, type Connection, openConnections, repeat } from "../support/connection.ts";
+import { ask, type Connection, type Json, openConnections, repeat } from "../support/connection.ts";
 import { ROUNDS, sized } from "../support/figures.ts";
 import { enlist, submitMany, untilCounts } from "../support/pools.ts";
 import type { Probe } from "./probe.ts";
@@ -225,6 +225,25 @@ export async function capped(probe: Probe): Promise<void> {
   await staff(probe, 1, () => bot);
   await probe.poll("held back by the group", bot);
   await probe.questions({ dimensions: { disk: ">=0" } });
+
+  const pool = "parked";
+  const poll = (finished: object[]): Promise<Json> =>
+    ask(probe.muster, "POST", "/v1/poll", { pool, bot: "working", waitSecs: 0, finished });
+  await ask(probe.muster, "PATCH", `/v1/pools/${pool}`, { groups });
+  await submitMany(probe.muster, 1000, () => ({ pool }));
+  let { tasks } = await poll([]);
+  await whileParked(
+    probe,
+    pool,
+    sized(5000),
+    () => ({}),
+    async () => {
+      await probe.time("100 results, with 5,000 parked polls behind the group", async () => {
+        for (let n = 0; n < 100; n++)
+          ({ tasks } = await poll([{ lease: tasks[0].lease, outcome: "succeeded" }]));
+      });
+    },
+  );
 }
 
 export async function costs(probe: Probe): Promise<void> {

@@ -29,6 +29,9 @@ export const GetTaskQuery = query({
 export const ListTasksQuery = query({
   pool: poolParam,
   state: param(oneOf(TaskState.options).optional()).describe("Only tasks in this state."),
+  waiting: param(z.boolean().optional(), asFlag).describe(
+    "Only tasks that are blocked or queued; with false, only the others.",
+  ),
   queue: param(queueRef.optional()).describe("Only tasks of this queue."),
   bot: param(botName.optional()).describe("Only tasks that this bot runs or ran."),
   stranded: param(z.boolean().optional(), asFlag).describe(

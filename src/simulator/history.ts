@@ -29,6 +29,8 @@ interface History {
   bots: Bot[];
   /** Oldest first. */
   tasks: TaskSummary[];
+  /** How many are blocked or queued. Those are not read, since a backlog may be millions. */
+  waiting: number;
   /** How many tasks the pool has had and no longer keeps, if they may belong to the time asked for. */
   forgotten: number;
   /** When it was read, in milliseconds. */
@@ -89,7 +91,11 @@ function taskLines(ran: TaskSummary[], start: number, now: number): TaskLineInpu
   });
 }
 
-function notesOn({ tasks, forgotten, pool }: History, ran: TaskSummary[], guessedBots: number): string[] {
+function notesOn(
+  { tasks, waiting, forgotten, pool }: History,
+  ran: TaskSummary[],
+  guessedBots: number,
+): string[] {
   const count = (test: (task: TaskSummary) => boolean): number => ran.filter(test).length;
   const notes: [count: number, noun: string, text: string][] = [
     [
@@ -97,7 +103,11 @@ function notesOn({ tasks, forgotten, pool }: History, ran: TaskSummary[], guesse
       "task",
       `Missing, since they were deleted or are past the pool's retention of ${counted(pool.retentionSecs, "second")} or ${counted(pool.retentionTasks, "task")}`,
     ],
-    [tasks.length - ran.length, "task", "Left out, since they have not run and so have no known length"],
+    [
+      tasks.length - ran.length + waiting,
+      "task",
+      "Left out, since they have not run and so have no known length",
+    ],
     [count(({ state }) => state === "running"), "task", "Still running, and counted as if they ended now"],
     [
       count(({ attempts }) => attempts.length > 1),
@@ -137,10 +147,13 @@ export async function readHistory(
     client.getPool(pool, options),
     client.stats({ pool }, options),
   ]);
-  let forgotten = Object.values(stats.pools[0]?.tasks ?? {}).reduce((sum, count) => sum + count, 0);
+  const { blocked = 0, queued = 0, ...others } = stats.pools[0]?.tasks ?? {};
+  let forgotten = Object.values<number>(others).reduce((sum, count) => sum + count, 0);
   const from = Date.now() - sinceSecs * 1000;
   const tasks: TaskSummary[] = [];
-  for await (const task of allItems((cursor) => client.listTasks({ ...query, cursor }, options))) {
+  for await (const task of allItems((cursor) =>
+    client.listTasks({ ...query, waiting: false, cursor }, options),
+  )) {
     forgotten--;
     if (tasks.length === mostTasks) {
       forgotten = 0;
@@ -157,5 +170,12 @@ export async function readHistory(
   const bots: Bot[] = [];
   for await (const bot of allItems((cursor) => client.listBots({ ...query, cursor }, options)))
     bots.push(bot);
-  return historyLines({ pool: settings, bots, tasks: tasks.reverse(), forgotten, now: Date.now() });
+  return historyLines({
+    pool: settings,
+    bots,
+    tasks: tasks.reverse(),
+    waiting: blocked + queued,
+    forgotten,
+    now: Date.now(),
+  });
 }

@@ -66,6 +66,14 @@ it("a large batch is read as a small one is", async ({ pool }) => {
   expect((await pool.take("bot", { dimensions: { os: "linux" } })).id).toBe(first);
 });
 
+it("a list can leave out a backlog", async ({ pool }) => {
+  const [running, ended, queued, blocked] = await pool.batch([{}, {}, {}, { delaySecs: 60 }]);
+  await pool.take("bot");
+  await pool.cancel(ended);
+  expect(idsOf(await pool.list("tasks", "waiting=false"))).toEqual([ended, running]);
+  expect(idsOf(await pool.list("tasks", "waiting"))).toEqual([blocked, queued]);
+});
+
 it("a page of large tasks ends at about 4 MiB, with its cursor", async ({ pool }) => {
   const tags = (n) => Object.fromEntries(times(64, (key) => [`key-${key}`, `${n}`.padEnd(250, "x")]));
   const ids = [];

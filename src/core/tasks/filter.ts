@@ -8,6 +8,7 @@ import type { Task } from "./task.ts";
 
 export interface TaskFilter {
   state?: TaskState;
+  waiting?: boolean;
   queue?: string;
   bot?: string;
   stranded?: boolean;
@@ -22,7 +23,9 @@ export interface TaskFilter {
 export type Progress = Pick<Task, "state" | "queue" | "attempts">;
 
 /** The part of a filter that needs only what has happened to a task, not its request. */
-export function hasProgress(task: Progress, { state, queue, bot }: TaskFilter): boolean {
+export function hasProgress(task: Progress, { state, waiting, queue, bot }: TaskFilter): boolean {
+  if (waiting !== undefined && waiting !== (task.state === "queued" || task.state === "blocked"))
+    return false;
   if (state !== undefined && task.state !== state) return false;
   if (queue !== undefined && task.queue !== queue) return false;
   return bot === undefined || task.attempts.some((attempt) => attempt.bot === bot);

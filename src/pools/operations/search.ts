@@ -65,7 +65,8 @@ export async function* findTasks(leader: Leader, filter: TaskFilter, before = "g
   const passes = testOf(pool, filter);
   const test = (task: Task): boolean => passes(task) && task.id < before;
   const marks = marksFor(filter);
-  const mayHaveEnded = !filter.stranded && !["blocked", "queued", "running"].includes(filter.state ?? "");
+  const mayHaveEnded =
+    !filter.stranded && !filter.waiting && !["blocked", "queued", "running"].includes(filter.state ?? "");
   for (const pages of pagesFrom(pool, before === "g" ? undefined : before)) {
     // These are taken at the moment that the marks are asked for, so a task that ends is in one or the other.
     const unfinished = pages.flatMap((page) => unfinishedOn(page, test));
@@ -118,9 +119,24 @@ const listing = defineOperation(
 );
 
 export function listTasks(scheduler: Scheduler, query: ListTasksQuery): Promise<JsonText> {
-  const { pool, state, queue, bot, stranded, owner, submittedBy, since, until, tags, limit, cursor } = query;
+  const {
+    pool,
+    state,
+    waiting,
+    queue,
+    bot,
+    stranded,
+    owner,
+    submittedBy,
+    since,
+    until,
+    tags,
+    limit,
+    cursor,
+  } = query;
   const filter: TaskFilter = {
     state,
+    waiting,
     queue: queue?.id,
     bot,
     stranded,
