@@ -43,6 +43,9 @@ const leastCostOfShare = (share: Share): number => share.lanes.leastWeight;
 export class Shelf {
   readonly pair: string;
   sole: Share | undefined;
+  /** The owner and the number of the sole share's first lane, so that a search can pass it by at a glance. */
+  soleOwner: Owner | undefined;
+  soleNumber = Infinity;
   contest: { byOwner: Map<Owner, Share>; inOrder: SortedList<Share> } | undefined;
 
   constructor(pair: string) {
@@ -67,7 +70,11 @@ export class Shelf {
 
   /** Returns whether the shelf has any lane left. */
   putBack(share: Share): boolean {
-    if (!this.contest) return share.lanes.size > 0;
+    if (!this.contest) {
+      this.soleOwner = share.owner;
+      this.soleNumber = share.lanes.first?.number ?? Infinity;
+      return share.lanes.size > 0;
+    }
     const { byOwner, inOrder } = this.contest;
     if (share.lanes.size > 0) {
       share.takeRank();
@@ -88,11 +95,16 @@ export class Shelf {
 
 export class LaneIndex {
   readonly #shelves = new Map<string, Shelf>();
+  /** A poll searches once for each task that it takes. A shelf that has gone since is empty, and does no harm. */
+  #lastAsked: { pairs: string[]; onePair: string; shelves: Shelf[] } | undefined;
 
   add(lane: Lane): void {
     lane.shares = lane.queue.filedUnder.map((pair) => {
       let shelf = this.#shelves.get(pair);
-      if (!shelf) this.#shelves.set(pair, (shelf = new Shelf(pair)));
+      if (!shelf) {
+        this.#shelves.set(pair, (shelf = new Shelf(pair)));
+        this.#lastAsked = undefined;
+      }
       const share = shelf.takeOut(lane.owner);
       share.lanes.add(lane);
       shelf.putBack(share);
@@ -129,8 +141,11 @@ export class LaneIndex {
   }
 
   shelvesUnder(pairs: string[], onePair: string): Shelf[] {
+    const last = this.#lastAsked;
+    if (last?.pairs === pairs && last.onePair === onePair) return last.shelves;
     const shelves: Shelf[] = [];
     if (this.#shelves.size === 0) return shelves;
+    this.#lastAsked = { pairs, onePair, shelves };
     for (let at = 0; at <= pairs.length; at++) {
       const shelf = this.#shelves.get(at < pairs.length ? pairs[at]! : onePair);
       if (shelf) shelves.push(shelf);
@@ -161,8 +176,9 @@ export function bestLane(shelves: Shelf[], limit: Limit, test: (lane: Lane) => b
     lanes.findWithin(limit.amounts, endsSearch);
     return false;
   };
-  for (const { sole, contest } of shelves) {
+  for (const { sole, soleOwner, soleNumber, contest } of shelves) {
     if (contest) contest.inOrder.find(search, limit.cost);
+    else if (best && best.owner === soleOwner && best.number < soleNumber) continue;
     else if (sole!.lanes.size > 0) search(sole!);
   }
   return best;

@@ -6,9 +6,17 @@ const LONGEST_HELD = 1024;
 
 export const textField = (task: string, slot: string): string => `${task}:${slot}`;
 
+const ANYTHING = /^/;
+
+/** V8 keeps a text that was built from parts as those parts, at far more memory, until something searches it. */
+function inOnePiece(text: string): string {
+  ANYTHING.test(text);
+  return text;
+}
+
 export function keepText({ changes }: Pool, task: string, slot: string, text: string): Text {
   changes.bytes += text.length;
-  if (text.length <= LONGEST_HELD) return text;
+  if (text.length <= LONGEST_HELD) return inOnePiece(text);
   changes.texts.set(textField(task, slot), text);
   return text.length;
 }
